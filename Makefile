@@ -8,7 +8,7 @@ export ORT_DISABLE_TELEMETRY := 1
 # The Debian packages whose programs the tests run, and which are not here yet.
 missing = $(if $(shell PATH="$(PATH)" command -v $(1)),,$(2))
 MISSING = $(strip $(call missing,mosquitto,mosquitto) $(call missing,mosquitto_sub,mosquitto-clients) \
-	$(call missing,systemd-analyze,systemd) $(call missing,openssl,openssl))
+	$(call missing,systemd-analyze,systemd) $(call missing,openssl,openssl) $(call missing,chromium,chromium))
 
 .PHONY: demo test lint programs check-install
 .DELETE_ON_ERROR:

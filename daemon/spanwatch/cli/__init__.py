@@ -36,7 +36,10 @@ class LazyGroup(click.Group):
             raise BadInput(f"{error.filename}: {error.strerror}.") from error
 
 
-COMMANDS = ["demo", "init", "run", "status", "analyse", "inspect", "identify", "model", "baseline", "alerts"]
+COMMANDS = [
+    *("demo", "init", "check", "run", "status", "dashboard", "report", "explain", "alerts", "baseline", "sensor"),
+    *("works", "export", "backup", "fleet", "analyse", "inspect", "identify", "history", "patterns", "model", "triage"),
+]
 
 
 @click.group(cls=LazyGroup, prefix="spanwatch.cli.", names=COMMANDS)

@@ -16,7 +16,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.messages import topic
-from spanwatch.settings.service import MqttSettings
+from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.strict_json import to_json
 from spanwatch_models.errors import InputError
 

@@ -9,7 +9,7 @@ from spanwatch.service.broker import Connection, connect
 from spanwatch.service.events import Events
 from spanwatch.service.requests import RequestDesk
 from spanwatch.service.session import Denials, Session
-from spanwatch.settings.service import MqttSettings
+from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.site import Site
 from spanwatch.store.outbox import Outbox
 from spanwatch_models.errors import InputError

@@ -1,11 +1,11 @@
-"""The [acquisition], [archive] and [mqtt] tables."""
+"""The [acquisition] and [archive] tables."""
 
 from datetime import timedelta
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, field_validator
 
-from spanwatch.settings.section import Identifier, Section, SitePath
+from spanwatch.settings.section import Section
 
 DAY_S = 86_400
 
@@ -31,53 +31,3 @@ class AcquisitionSettings(Section):
 class ArchiveSettings(Section):
     max_gigabytes: PositiveFloat = 8
     min_free_gigabytes: float = Field(0.5, ge=0)  # left on the disk for the database and the system
-
-
-class MqttSettings(Section):
-    host: str = Field(min_length=1, max_length=253)
-    port: int | None = Field(None, ge=1, le=65535)  # left out: 1883, or 8883 with TLS
-    protocol: Literal["auto", "5", "3.1.1"] = "auto"
-    tls: bool = False
-    ca_file: SitePath | None = None
-    certificate_file: SitePath | None = None
-    key_file: SitePath | None = None
-    username: str | None = Field(None, min_length=1, max_length=256)
-    password_file: SitePath | None = None
-    password_credential: Identifier | None = None  # the name of a systemd credential
-    keepalive_seconds: int = Field(60, ge=5, le=300)
-    max_message_kilobytes: float = Field(1024, ge=1)
-    allow_acknowledge: bool = False
-
-    @property
-    def uses_tls(self) -> bool:
-        return self.tls or self.ca_file is not None or self.certificate_file is not None
-
-    @property
-    def address(self) -> tuple[str, int]:
-        return self.host, self.port or (8883 if self.uses_tls else 1883)
-
-    @field_validator("protocol", mode="before")
-    @classmethod
-    def _accept_a_bare_five(cls, protocol: object) -> object:
-        return "5" if protocol == 5 else protocol
-
-    @field_validator("host")
-    @classmethod
-    def _be_a_bare_host(cls, host: str) -> str:
-        if any(sign in host for sign in "/@ ") or host.count(":") == 1:
-            raise ValueError("give the broker's name or address alone; port, tls and username are keys of their own")
-        return host
-
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        if self.password_file and self.password_credential:
-            raise ValueError("give password_file or password_credential, not both")
-        if (self.password_file or self.password_credential) and not self.username:
-            raise ValueError("a password needs a username")
-        if self.key_file and not self.certificate_file:
-            raise ValueError("key_file needs a certificate_file")
-        if self.uses_tls and not self.tls and "tls" in self.model_fields_set:
-            raise ValueError("tls = false contradicts ca_file and certificate_file; remove one or the other")
-        if self.port == 8883 and not self.uses_tls and "tls" not in self.model_fields_set:
-            raise ValueError("port 8883 is for TLS; add tls = true")
-        return self

@@ -13,12 +13,17 @@ from pydantic_core import ErrorDetails
 
 from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.bridge import BridgeSettings
+from spanwatch.settings.dashboard import DashboardSettings
+from spanwatch.settings.events import EventSettings
 from spanwatch.settings.hardware import NidaqmxSettings, Wiring
 from spanwatch.settings.identification import IdentificationSettings
 from spanwatch.settings.model import ModelSettings
+from spanwatch.settings.mqtt import MqttSettings
+from spanwatch.settings.patterns import PatternSettings
+from spanwatch.settings.probes import ProbeSettings
 from spanwatch.settings.recordings import FolderSettings, RecordingSettings
 from spanwatch.settings.section import Identifier, Section, SitePath
-from spanwatch.settings.service import AcquisitionSettings, ArchiveSettings, MqttSettings
+from spanwatch.settings.service import AcquisitionSettings, ArchiveSettings
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch_models.errors import InputError
 
@@ -98,6 +103,10 @@ class Site(Section):
     folder: FolderSettings = ALL_DEFAULTS
     recordings: RecordingSettings = ALL_DEFAULTS
     alerts: AlertSettings = ALL_DEFAULTS
+    probes: tuple[ProbeSettings, ...] = ()
+    events: EventSettings = ALL_DEFAULTS
+    patterns: PatternSettings | None = None
+    dashboard: DashboardSettings | None = None
     mqtt: MqttSettings | None = None
 
     @property

@@ -1,0 +1,7 @@
+"""The [dashboard] table."""
+
+from spanwatch.settings.section import Section
+
+
+class DashboardSettings(Section):
+    pass

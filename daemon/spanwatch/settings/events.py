@@ -1,0 +1,7 @@
+"""The [events] table."""
+
+from spanwatch.settings.section import Section
+
+
+class EventSettings(Section):
+    pass

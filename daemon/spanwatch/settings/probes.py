@@ -1,0 +1,7 @@
+"""The [[probes]] tables."""
+
+from spanwatch.settings.section import Section
+
+
+class ProbeSettings(Section):
+    pass
