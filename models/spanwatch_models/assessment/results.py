@@ -66,3 +66,4 @@ class Assessment:
     untracked: tuple[Mode, ...] = ()  # identified, but matching no mode of the baseline
     posterior: Posterior | None = None
     findings: tuple[Finding, ...] = ()
+    novelty: float | None = None  # the control chart's statistic: 1 is the limit beyond which a window is suspicious
