@@ -1,4 +1,4 @@
-"""The [[simulation.script]] entries: spells of weather, damage and sensor faults."""
+"""The [[simulation.script]] entries: spells of weather, changes to the deck, shocks and sensor faults."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,13 +8,27 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from spanwatch.settings.section import Section
-from spanwatch_drivers.simulated.script import DAY_S, BearingLoss, Damage, Hinge, Loss, Period, SensorFault, Spell
+from spanwatch_drivers.simulated.script import (
+    DAY_S,
+    BearingLoss,
+    Change,
+    Earthquake,
+    Hinge,
+    Impact,
+    Loss,
+    Mass,
+    Period,
+    SensorFault,
+    Spell,
+    Swap,
+)
 from spanwatch_models.structure.girder import Girder
 
 if TYPE_CHECKING:
     from spanwatch.settings.site import Site
 
 DeckShare = Annotated[float, Field(gt=0, le=0.99)]
+Hour = Annotated[float, Field(ge=0, le=24)]
 
 
 class Timed(Section):
@@ -55,54 +69,81 @@ class HeatWave(SpellEvent):
     temperature_c: float = Field(36, gt=0, le=70)
 
 
-class DamageEvent(Timed):
+class DeckEvent(Timed):
     deck: str | None = None
 
     @abstractmethod
-    def damage(self, girder: Girder) -> list[Damage]:
+    def changes(self, girder: Girder) -> list[Change]:
         """Raises ValueError if the girder has no such place."""
 
     def check(self, site: "Site") -> None:
         decks = [deck for deck in site.all_decks if self.deck in (None, deck.id)]
         if len(decks) != 1 or decks[0].bridge is None:
             raise ValueError(f"deck must be one of {', '.join(deck.id for deck in site.all_decks)}")
-        self.damage(decks[0].bridge.girder())
+        self.changes(decks[0].bridge.girder())
 
 
-class RegionLoss(DamageEvent):
-    kind: Literal["loss"]
-    regions: tuple[PositiveInt, ...] | None = Field(None, min_length=1)  # left out: the whole deck
-    loss: DeckShare
+class StretchEvent(DeckEvent):
+    """Covers some regions, some spans, or any length; with none of them, the whole deck."""
+
+    regions: tuple[PositiveInt, ...] | None = Field(None, min_length=1)
+    spans: tuple[PositiveInt, ...] | None = Field(None, min_length=1)
+    from_m: NonNegativeFloat | None = None
+    to_m: PositiveFloat | None = None
     ramp_days: NonNegativeFloat = 0
 
-    def damage(self, girder: Girder) -> list[Damage]:
-        regions = sorted(set(self.regions or range(1, girder.region_count + 1)))
-        if regions[-1] > girder.region_count:
-            raise ValueError(f"regions are numbered from 1 to {girder.region_count}")
-        edges_m = girder.region_edges_m
-        return [Loss(self.period, edges_m[region - 1], edges_m[region], self.loss) for region in regions]
+    def _stretches_m(self, girder: Girder) -> list[tuple[float, float]]:
+        if bool(self.regions) + bool(self.spans) + (self.from_m is not None or self.to_m is not None) > 1:
+            raise ValueError("give the place in one way: regions, spans, or from_m and to_m")
+        if numbers := self.regions or self.spans:
+            name, edges_m = ("regions", girder.region_edges_m) if self.regions else ("spans", girder.supports_m)
+            if max(numbers) >= len(edges_m):
+                raise ValueError(f"{name} are numbered from 1 to {len(edges_m) - 1}")
+            return [(edges_m[number - 1], edges_m[number]) for number in sorted(set(numbers))]
+        from_m, to_m = self.from_m or 0, self.to_m or girder.length_m
+        if not from_m < to_m <= girder.length_m + 1e-6:
+            raise ValueError(f"it needs from_m below to_m, both from 0 to {girder.length_m:g}")
+        return [(from_m, to_m)]
 
 
-class Crack(DamageEvent):
-    kind: Literal["crack"]
+class RegionLoss(StretchEvent):
+    kind: Literal["loss"]
+    loss: DeckShare
+
+    def changes(self, girder: Girder) -> list[Change]:
+        return [Loss(self.period, *ends_m, self.loss) for ends_m in self._stretches_m(girder)]
+
+
+class Crack(RegionLoss):
+    kind: Literal["crack"]  # type: ignore[assignment]
     from_m: NonNegativeFloat
     to_m: PositiveFloat
-    loss: DeckShare
-    ramp_days: NonNegativeFloat = 0
-
-    def damage(self, girder: Girder) -> list[Damage]:
-        if not self.from_m < self.to_m <= girder.length_m + 1e-6:
-            raise ValueError(f"a crack needs from_m below to_m, both from 0 to {girder.length_m:g}")
-        return [Loss(self.period, self.from_m, self.to_m, self.loss)]
 
 
-class SoftBearing(DamageEvent):
+class Stiffening(StretchEvent):
+    kind: Literal["stiffening"]
+    gain: float = Field(gt=0, le=10)
+
+    def changes(self, girder: Girder) -> list[Change]:
+        return [Loss(self.period, *ends_m, -self.gain) for ends_m in self._stretches_m(girder)]
+
+
+class AddedMass(StretchEvent):
+    kind: Literal["mass"]
+    share: float = Field(gt=0, le=2)
+    hours: tuple[Hour, Hour] = (0, 24)
+
+    def changes(self, girder: Girder) -> list[Change]:
+        return [Mass(self.period, *ends_m, self.share, self.hours) for ends_m in self._stretches_m(girder)]
+
+
+class SoftBearing(DeckEvent):
     kind: Literal["bearing"]
     support: PositiveInt
     loss: float = Field(gt=0, le=1)
     ramp_days: NonNegativeFloat = 0
 
-    def damage(self, girder: Girder) -> list[Damage]:
+    def changes(self, girder: Girder) -> list[Change]:
         if self.support > len(girder.supports_m):
             raise ValueError(f"supports are numbered from 1 to {len(girder.supports_m)}")
         if self.support - 1 not in girder.bearings:
@@ -110,30 +151,74 @@ class SoftBearing(DamageEvent):
         return [BearingLoss(self.period, self.support - 1, self.loss)]
 
 
-class OpenHinge(DamageEvent):
+class OpenHinge(DeckEvent):
     kind: Literal["hinge"]
     position_m: PositiveFloat
 
-    def damage(self, girder: Girder) -> list[Damage]:
+    def changes(self, girder: Girder) -> list[Change]:
         if self.position_m >= girder.length_m:
             raise ValueError(f"a hinge needs a position_m inside the deck, below {girder.length_m:g}")
         return [Hinge(self.period, self.position_m)]
 
 
-class FaultEvent(Timed):
+class GroundShaking(DeckEvent):
+    kind: Literal["earthquake"]
+    peak_m_s2: float = Field(0.5, gt=0, le=30)
+    duration_s: float = Field(20, ge=2, le=300)
+
+    def changes(self, girder: Girder) -> list[Change]:
+        return [Earthquake(self.period.start_s, self.peak_m_s2, self.duration_s)]
+
+    def check(self, site: "Site") -> None:
+        if self.deck:
+            super().check(site)
+
+
+class Strike(DeckEvent):
+    kind: Literal["impact"]
+    position_m: NonNegativeFloat
+    peak_m_s2: float = Field(2, gt=0, le=1000)
+
+    def changes(self, girder: Girder) -> list[Change]:
+        if self.position_m > girder.length_m:
+            raise ValueError(f"an impact needs a position_m on the deck, from 0 to {girder.length_m:g}")
+        return [Impact(self.period.start_s, self.peak_m_s2, self.position_m)]
+
+
+def _column(channel: str, channel_names: Sequence[str]) -> int:
+    names = [name.casefold() for name in channel_names]
+    if channel.casefold() not in names:
+        raise ValueError(f"no channel is named {channel!r}; choose from {', '.join(channel_names)}")
+    return names.index(channel.casefold())
+
+
+class WiringEvent(Timed):
+    @abstractmethod
+    def fault(self, channel_names: Sequence[str]) -> SensorFault | Swap: ...
+
+    def check(self, site: "Site") -> None:
+        self.fault(site.channel_names)
+
+
+class Swapped(WiringEvent):
+    kind: Literal["swap"]
+    channels: tuple[str, str]
+
+    def fault(self, channel_names: Sequence[str]) -> Swap:
+        first, second = (_column(channel, channel_names) for channel in self.channels)
+        if first == second:
+            raise ValueError("a swap needs two different channels")
+        return Swap(self.period, (first, second))
+
+
+class FaultEvent(WiringEvent):
     channel: str
 
     @abstractmethod
     def _on(self, column: int) -> SensorFault: ...
 
     def fault(self, channel_names: Sequence[str]) -> SensorFault:
-        names = [name.casefold() for name in channel_names]
-        if self.channel.casefold() not in names:
-            raise ValueError(f"no channel is named {self.channel!r}; choose from {', '.join(channel_names)}")
-        return self._on(names.index(self.channel.casefold()))
-
-    def check(self, site: "Site") -> None:
-        self.fault(site.channel_names)
+        return self._on(_column(self.channel, channel_names))
 
 
 class Dead(FaultEvent):
@@ -178,4 +263,5 @@ class Spikes(FaultEvent):
         return SensorFault(self.period, column, self.kind, self.height_m_s2, self.per_hour)
 
 
-Event = Frost | HeatWave | RegionLoss | Crack | SoftBearing | OpenHinge | Dead | Gain | Noise | Clipping | Spikes
+OnDeck = RegionLoss | Crack | Stiffening | AddedMass | SoftBearing | OpenHinge | GroundShaking | Strike
+Event = Frost | HeatWave | OnDeck | Dead | Gain | Noise | Clipping | Spikes | Swapped

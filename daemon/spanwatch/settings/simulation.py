@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from spanwatch.settings.bridge import sensors_of
-from spanwatch.settings.script import DamageEvent, Event, FaultEvent, SpellEvent
+from spanwatch.settings.script import DeckEvent, Event, SpellEvent, WiringEvent
 from spanwatch.settings.section import Section
 from spanwatch_drivers.protocol import Driver
 from spanwatch_drivers.simulated.script import DAY_S
@@ -76,12 +76,10 @@ class SimulationSettings(Section):
         for deck in site.all_decks:
             assert deck.bridge is not None
             girder = deck.bridge.girder()
-            events = [
-                event for event in self.script if isinstance(event, DamageEvent) and event.deck in (None, deck.id)
-            ]
-            damage = tuple(part for event in events for part in event.damage(girder))
+            events = [event for event in self.script if isinstance(event, DeckEvent) and event.deck in (None, deck.id)]
+            changes = tuple(part for event in events for part in event.changes(girder))
             top_hz = deck.identification.max_frequency_hz
-            plans.append(DeckPlan(deck.id, girder, sensors_of(deck.channels), deck.columns, top_hz, damage))
+            plans.append(DeckPlan(deck.id, girder, sensors_of(deck.channels), deck.columns, top_hz, changes))
         conditions = Conditions(
             seed=self.seed,
             rate_hz=self.rate_hz,
@@ -91,7 +89,7 @@ class SimulationSettings(Section):
             thermometers=tuple(dict.fromkeys(self.thermometers)),
             climate=Climate(**self.weather.model_dump()),
             spells=tuple(event.spell() for event in self.script if isinstance(event, SpellEvent)),
-            faults=tuple(event.fault(site.channel_names) for event in self.script if isinstance(event, FaultEvent)),
+            faults=tuple(event.fault(site.channel_names) for event in self.script if isinstance(event, WiringEvent)),
         )
         start_utc = start_utc or self.start or kept_start(site.data_dir / TIMELINE_FILE, site.acquisition.window)
         return SimulatedBridge(plans, start_utc, conditions)

@@ -44,6 +44,15 @@ class Identity(Section):
     id: Identifier
     data_dir: SitePath = Path("data")
     timezone: ZoneInfo = ZoneInfo("UTC")  # of the times in reasons and alerts; stored times are UTC
+    name: str | None = Field(None, min_length=1, max_length=200)  # for people; the id is for programs
+    latitude_deg: float | None = Field(None, ge=-90, le=90)
+    longitude_deg: float | None = Field(None, ge=-180, le=180)
+
+    @model_validator(mode="after")
+    def _have_both_coordinates(self) -> Self:
+        if (self.latitude_deg is None) != (self.longitude_deg is None):
+            raise ValueError("give both latitude_deg and longitude_deg, or neither")
+        return self
 
 
 class ChannelSettings(Wiring):

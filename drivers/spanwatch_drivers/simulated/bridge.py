@@ -11,7 +11,8 @@ from spanwatch_drivers.protocol import Reading
 from spanwatch_drivers.simulated.chance import stream
 from spanwatch_drivers.simulated.deck import BuiltDeck, DeckPlan, TrueModes
 from spanwatch_drivers.simulated.faults import spoil
-from spanwatch_drivers.simulated.script import SensorFault, Spell
+from spanwatch_drivers.simulated.script import SensorFault, Shock, Spell, Swap
+from spanwatch_drivers.simulated.shocks import jolt, lasts_s
 from spanwatch_drivers.simulated.traffic import TILE_S, shake, vehicles_per_second
 from spanwatch_drivers.simulated.weather import Climate, Weather
 from spanwatch_models.arrays import Array
@@ -33,7 +34,7 @@ class Conditions:
     thermometers: tuple[str, ...] = ("air",)  # of "air" and "deck"
     climate: Climate = Climate()  # noqa: RUF009 (it is frozen)
     spells: tuple[Spell, ...] = ()
-    faults: tuple[SensorFault, ...] = ()
+    faults: tuple[SensorFault | Swap, ...] = ()
 
 
 class SimulatedBridge:
@@ -113,11 +114,28 @@ class SimulatedBridge:
             for row, column in enumerate(deck.plan.columns):
                 samples[column, : ringing.shape[1]] += ringing[row]
                 samples[column] += fresh[row]
-        start_s = tile * TILE_S - self._start_s
-        for fault in conditions.faults:
-            if fault.period.start_s < start_s + TILE_S and start_s < fault.period.end_s:
-                rng = stream(conditions.seed, fault.kind, fault.column, tile)
-                samples[fault.column] = spoil(
-                    samples[fault.column], start_s + np.arange(size) / self.rate_hz, fault, rng
-                )
+            for shock in deck.plan.changes:
+                if isinstance(shock, Shock):
+                    self._add_shock(samples, tile * size, deck, shock)
+        self._spoil(samples, tile)
         return samples
+
+    def _add_shock(self, samples: Array, first: int, deck: BuiltDeck, shock: Shock) -> None:
+        time_s = self._start_s + shock.start_s
+        onset = round(time_s * self.rate_hz) - first
+        low, high = max(onset, 0), min(onset + round(lasts_s(shock) * self.rate_hz), samples.shape[1])
+        if low < high:
+            response = jolt(deck, self._modes(deck, time_s), shock, self.rate_hz, self.conditions.seed)
+            samples[list(deck.plan.columns), low:high] += response[:, low - onset : high - onset]
+
+    def _spoil(self, samples: Array, tile: int) -> None:
+        start_s = tile * TILE_S - self._start_s
+        for fault in self.conditions.faults:
+            if fault.period.start_s < start_s + TILE_S and start_s < fault.period.end_s:
+                elapsed_s = start_s + np.arange(self.tile_samples) / self.rate_hz
+                if isinstance(fault, Swap):
+                    pair = samples[list(fault.columns)]
+                    samples[list(fault.columns)] = np.where(fault.period.strength(elapsed_s), pair[::-1], pair)
+                else:
+                    rng = stream(self.conditions.seed, fault.kind, fault.column, tile)
+                    samples[fault.column] = spoil(samples[fault.column], elapsed_s, fault, rng)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch_drivers.simulated.chance import stream
-from spanwatch_drivers.simulated.script import BearingLoss, Damage, Hinge, Loss
+from spanwatch_drivers.simulated.script import BearingLoss, Change, Hinge, Loss, Mass
 from spanwatch_drivers.simulated.weather import BEARINGS, BENDING, TORSION, Wander
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -30,14 +30,14 @@ SIDEWAYS_SHARE = 0.3  # of a wheel's force
 
 @dataclass(frozen=True)
 class DeckPlan:
-    """A deck as drawn, and the damage in store for it."""
+    """A deck as drawn, and what is in store for it."""
 
     id: str
     girder: Girder
     sensors: tuple[Sensor, ...]
     columns: tuple[int, ...]  # of its sensors among the site's channels
     max_frequency_hz: float
-    damage: tuple[Damage, ...] = ()
+    changes: tuple[Change, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class TrueModes:
     damping_ratios: Array  # (modes,)
     shapes: Array  # (modes, the deck's channels), of unit modal mass, through the sensors' as-built gains
     at_loads: Array  # (modes, load points): the modal force of a unit force there
+    ground_kg: Array  # (modes,): the modal force of a unit acceleration of the ground, in the mode's own direction
 
 
 class BuiltDeck:
@@ -61,7 +62,7 @@ class BuiltDeck:
 
         self._supports_m = np.append(0, np.cumsum(drawn.spans_m * scattered("span", len(drawn.spans_m))))
         cells_m = drawn.divide(CELLS_PER_REGION * drawn.regions_per_span)
-        ends_m = [end for loss in plan.damage if isinstance(loss, Loss) for end in (loss.from_m, loss.to_m)]
+        ends_m = [end for part in plan.changes if isinstance(part, Loss | Mass) for end in (part.from_m, part.to_m)]
         edges_m = np.unique(np.append(cells_m, ends_m).round(9))
         self._middles_m = (edges_m[:-1] + edges_m[1:]) / 2
         self._region = cell_of(drawn.region_edges_m, self._middles_m)
@@ -69,14 +70,17 @@ class BuiltDeck:
         self._stiffness *= scattered("cell", len(cells_m) - 1)[cell_of(cells_m, self._middles_m)]
         self._torsion = scattered("torsion", 1)
         self._bearings = scattered("bearing", len(self._supports_m))
-        self._hinges = [hinge for hinge in plan.damage if isinstance(hinge, Hinge)]
+        self._hinges = [hinge for hinge in plan.changes if isinstance(hinge, Hinge)]
+        self._masses = [mass for mass in plan.changes if isinstance(mass, Mass)]
 
         rng = stream(seed, f"{plan.id} regions in the weather")
         self._sensitivity = 1 + scatter * SENSITIVITY_SCATTER * rng.standard_normal(drawn.region_count)
         self._wander, self._wander_size = Wander(rng, drawn.region_count), scatter * REGION_WANDER
 
         self.loads_m = (drawn.supports_m[:-1, None] + np.outer(drawn.spans_m, LOAD_SHARES)).ravel()
-        self.span_mass_kg = float(drawn.inertia_per_m("vertical", self.loads_m).mean() * np.mean(drawn.spans_m))
+        mass_kg_per_m = drawn.inertia_per_m("vertical", self.loads_m)
+        self.span_mass_kg = float(mass_kg_per_m.mean() * np.mean(drawn.spans_m))
+        self._load_masses_kg = mass_kg_per_m * np.repeat(drawn.spans_m, len(LOAD_SHARES)) / len(LOAD_SHARES)
         self._chains = self._build_chains(edges_m)
         gains = np.append(scattered("gain", len(plan.sensors)), np.ones(len(self.loads_m)))
         self._gains = {family: gains * self._levers(family) for family in drawn.families}
@@ -89,20 +93,28 @@ class BuiltDeck:
     def modes(self, time_s: float, elapsed_s: float, temperature_c: float) -> TrueModes:
         """At a time since 1970, which is `elapsed_s` into the script, with the deck at this temperature."""
         factors = self._factors(time_s, elapsed_s, temperature_c)
-        solved = [(chain.family, *chain.solve(factors[chain.family][None])) for chain in self._chains]
+        added = np.sum([mass.share_at(time_s, elapsed_s) * self._under(mass) for mass in self._masses], axis=0)
+        masses = 1 + added[None] if added.any() else None
+        solved = [(chain.family, *chain.solve(factors[chain.family][None], masses)) for chain in self._chains]
         frequencies_hz = np.concatenate([hz[0] for _, hz, _ in solved])[self._rising]
         shapes = np.vstack([shape[0] * self._gains[family] for family, _, shape in solved])[self._rising]
         at_sensors, at_loads = np.hsplit(shapes, [len(self.plan.sensors)])
-        return TrueModes(self._labels, frequencies_hz, self._damping, at_sensors, at_loads)
+        ground_kg = np.concatenate(
+            [shape[0, :, len(self.plan.sensors) :] @ self._load_masses_kg for *_, shape in solved]
+        )
+        return TrueModes(self._labels, frequencies_hz, self._damping, at_sensors, at_loads, ground_kg[self._rising])
+
+    def _under(self, change: Loss | Mass) -> Array:
+        """Which cells it covers."""
+        return (self._middles_m > change.from_m) & (self._middles_m < change.to_m)
 
     def _factors(self, time_s: float, elapsed_s: float, temperature_c: float) -> dict[Family, Array]:
         """Each family's factors on the cells, the supports and the hinges."""
         cells = self._stiffness * np.exp(self._wander_size * self._wander.at(time_s))[self._region]
         bearings = self._bearings * np.exp(BEARINGS.log_factor(temperature_c))
-        for damage in self.plan.damage:
+        for damage in self.plan.changes:
             if isinstance(damage, Loss):
-                inside = (self._middles_m > damage.from_m) & (self._middles_m < damage.to_m)
-                cells[inside] *= 1 - damage.share * damage.period.strength(elapsed_s)
+                cells[self._under(damage)] *= 1 - damage.share * damage.period.strength(elapsed_s)
             elif isinstance(damage, BearingLoss):
                 bearings[damage.support] *= 1 - damage.share * damage.period.strength(elapsed_s)
         bearings = np.maximum(bearings, LEAST_FACTOR)

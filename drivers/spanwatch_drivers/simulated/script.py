@@ -35,7 +35,7 @@ class Spell:
 
 @dataclass(frozen=True)
 class Loss:
-    """A share of E and G lost over a length of deck, placed as on the drawings."""
+    """A share of E and G lost over a length of deck, placed as on the drawings. A negative share stiffens it."""
 
     period: Period
     from_m: float
@@ -60,7 +60,38 @@ class Hinge:
     position_m: float
 
 
-Damage = Loss | BearingLoss | Hinge
+@dataclass(frozen=True)
+class Mass:
+    """A share of the deck's own mass, spread evenly over a length of it."""
+
+    period: Period
+    from_m: float
+    to_m: float
+    share: float
+    hours: tuple[float, float] = (0, 24)  # of each UTC day, between which it is there; they may straddle midnight
+
+    def share_at(self, time_s: float, elapsed_s: float) -> float:
+        first, last = self.hours
+        is_there = (time_s / HOUR_S - first) % 24 < ((last - first) % 24 or 24)
+        return float(self.share * self.period.strength(elapsed_s) * is_there)
+
+
+@dataclass(frozen=True)
+class Earthquake:
+    start_s: float
+    peak_m_s2: float  # of the ground, sideways
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class Impact:
+    start_s: float
+    peak_m_s2: float  # at the sensor that feels it most
+    position_m: float
+
+
+Shock = Earthquake | Impact
+Change = Loss | BearingLoss | Hinge | Mass | Shock
 
 
 @dataclass(frozen=True)
@@ -70,3 +101,11 @@ class SensorFault:
     kind: SensorFaultKind
     size: float = 0.0  # a gain's factor; in m/s², the RMS of noise, the limit of clipping or the height of spikes
     per_hour: float = 0.0  # of spikes
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Two channels' cables have changed places."""
+
+    period: Period
+    columns: tuple[int, int]

@@ -36,8 +36,8 @@ def shake(deck: BuiltDeck, modes: TrueModes, flow_per_s: float, rate_hz: float, 
     samples = round(total_s * rate_hz)
     spectra = fft.rfft(modal_forces, total_s * force_rate_hz, norm="forward")[:, : samples // 2 + 1]
     hz = np.arange(spectra.shape[1], dtype=np.float32) / total_s
-    spectra *= _accelerance(hz, modes)
-    at_sensors = modes.shapes.T.astype(np.complex64) @ spectra * _roll_off(hz / corner_hz)
+    spectra *= accelerance(hz, modes)
+    at_sensors = modes.shapes.T.astype(np.complex64) @ spectra * roll_off(hz / corner_hz)
     response = fft.irfft(at_sensors, samples, norm="forward")
     fading = round(ringing_s * rate_hz / 2)  # ends the ring-down at zero, so that no step is left in the sum
     response[:, -fading:] *= np.linspace(1, 0, fading, dtype=np.float32) ** 2
@@ -55,12 +55,12 @@ def _intensity(loads_m: Array, flow_per_s: float, rng: np.random.Generator) -> A
     return np.asarray(np.sqrt(power))
 
 
-def _accelerance(hz: Array, modes: TrueModes) -> Array:
+def accelerance(hz: Array, modes: TrueModes) -> Array:
     """Each mode's acceleration per unit of modal force: (modes, frequencies)."""
     ratio = hz / modes.frequencies_hz[:, None].astype(np.float32)
     return np.asarray(-(ratio**2) / (1 - ratio**2 + (2j * modes.damping_ratios[:, None]).astype(np.complex64) * ratio))
 
 
-def _roll_off(ratio: Array) -> Array:
+def roll_off(ratio: Array) -> Array:
     """Tyres and suspensions pass little force above a corner: two second-order low-pass stages."""
     return np.asarray(1 / (1 - ratio**2 + 1.4j * ratio) ** 2)

@@ -50,7 +50,8 @@ class Chain:
     ) -> None:
         self.family = family
         supports_m = girder.supports_m[supports]
-        nodes_m, masses = _lump(girder, family, supports, masses_per_span or girder.elements_per_span)
+        nodes_m, by_cell = _lump(girder, family, supports, parts.edges_m, masses_per_span or girder.elements_per_span)
+        masses = by_cell.sum(axis=0)
         lobes_m = supports_m[[0, -1]] + END_PROBE * (supports_m[[1, -2]] - supports_m[[0, -1]])
         forces = internal_forces(girder, family, supports, parts, np.concatenate([nodes_m, probes_m, lobes_m]))
         of_masses = forces.of_loads[:, : len(masses)] * np.sqrt(masses)
@@ -69,7 +70,7 @@ class Chain:
         at_points = forces.part >= len(parts.edges_m) - 1  # the rows of springs and hinges
         basis = _enrich(shapes[:, :size], of_masses[at_points].T)
 
-        self._size = basis.shape[1]
+        self._size, self._basis, self._mass_shares = basis.shape[1], basis, by_cell / masses
         self._unknowns = np.hstack([of_masses @ basis, forces.of_redundants])
         self._forces = np.hstack([self._unknowns, forces.of_loads[:, len(masses) :] * on_chain])
         self._compliance = forces.compliance
@@ -80,26 +81,37 @@ class Chain:
         self._lobe_signs = np.sign(lobes) * self._nominal_signs * ((in_springs < FIRM_SUPPORTS) | (family == "torsion"))
         self._root_mass = np.sqrt(masses.sum())
 
-    def solve(self, factors: Array) -> tuple[Array, Array]:
+    def solve(self, factors: Array, mass_factors: Array | None = None) -> tuple[Array, Array]:
         """Factors (batch, parts) give frequencies in Hz (batch, modes) and shapes (batch, modes, probes).
 
-        Modes come by rising frequency, with unit modal mass.
+        Modes come by rising frequency, with unit modal mass. `mass_factors` (batch, cells) scale the cells' inertia.
         """
         softness = 1 / factors[:, self._parts]
         rows = max(8, CHUNK_VALUES // (self._forces.shape[1] * self._unknowns.shape[1]))
-        chunks = [self._solve(softness[start : start + rows]) for start in range(0, max(len(softness), 1), rows)]
+        batches = [slice(start, start + rows) for start in range(0, max(len(softness), 1), rows)]
+        chunks = [self._solve(softness[at], None if mass_factors is None else mass_factors[at]) for at in batches]
         return np.concatenate([chunk[0] for chunk in chunks]), np.concatenate([chunk[1] for chunk in chunks])
 
-    def _solve(self, softness: Array) -> tuple[Array, Array]:
+    def _solve(self, softness: Array, mass_factors: Array | None) -> tuple[Array, Array]:
         work = self._work(softness)
         size, unknowns = self._size, self._unknowns.shape[1]
         redundants = np.linalg.solve(work[:, size:unknowns, size:], work[:, size:unknowns, :size])
         flexibility = work[:, :, :size] - work[:, :, size:] @ redundants
-        periods, vectors = (values[..., ::-1][..., : self.count] for values in np.linalg.eigh(flexibility[:, :size]))
+        periods, vectors = self._inertia_forces(flexibility[:, :size], mass_factors)
         # The deflection under a mode's own inertia forces has the kinks that the basis lacks.
         shapes = flexibility[:, unknowns:] @ vectors / periods[:, None]
         shapes *= self._signs(vectors, shapes[:, -2:])[:, None]
         return 1 / (2 * np.pi * np.sqrt(periods)), shapes[:, :-2].swapaxes(1, 2)
+
+    def _inertia_forces(self, flexibility: Array, mass_factors: Array | None) -> tuple[Array, Array]:
+        """Each mode's 1 / ω², and its mass × shape in the basis. The nominal mass matrix is the identity there."""
+        if mass_factors is None:
+            periods, vectors = np.linalg.eigh(flexibility)
+        else:
+            root = np.linalg.cholesky(self._basis.T * (mass_factors @ self._mass_shares)[:, None] @ self._basis)
+            periods, vectors = np.linalg.eigh(root.swapaxes(1, 2) @ flexibility @ root)
+            vectors = root @ vectors
+        return periods[:, ::-1][:, : self.count], vectors[..., ::-1][..., : self.count]
 
     def _work(self, softness: Array) -> Array:
         """The work of every force pattern on the strains of every unknown: (batch, patterns, unknowns)."""
@@ -126,16 +138,18 @@ class Chain:
         return np.where(np.where(veered, ends, overlap) < 0, -1.0, 1.0)
 
 
-def _lump(girder: Girder, family: Family, supports: range, per_span: int | None) -> tuple[Array, Array]:
-    """Evenly spaced nodes, and the inertia of the deck shared between them by the lever rule."""
+def _lump(girder: Girder, family: Family, supports: range, edges_m: Array, per_span: int | None) -> tuple[Array, Array]:
+    """Evenly spaced nodes, and each cell's inertia shared between them by the lever rule: (cells, nodes)."""
     spans = len(supports) - 1
     per_span = per_span or int(np.clip(MASSES_PER_SPAN * spans, FEWEST_MASSES, MOST_MASSES)) // spans
     nodes_m = girder.divide(per_span)[supports[0] * per_span : supports[-1] * per_span + 1]
-    points_m, lengths_m = quadrature(girder, nodes_m, nodes_m)
+    points_m, lengths_m = quadrature(girder, nodes_m, edges_m)
     inertia = girder.inertia_per_m(family, points_m) * lengths_m
     left = cell_of(nodes_m, points_m)
     share = (points_m - nodes_m[left]) / np.diff(nodes_m)[left]
-    return nodes_m, np.bincount(np.append(left, left + 1), np.append(inertia * (1 - share), inertia * share))
+    lumped = np.zeros((len(edges_m) - 1, len(nodes_m)))
+    np.add.at(lumped, (cell_of(edges_m, points_m), [left, left + 1]), inertia * [1 - share, share])
+    return nodes_m, lumped
 
 
 def _enrich(basis: Array, influence_lines: Array) -> Array:

@@ -52,18 +52,25 @@ class GirderModel:
         points_m, lengths_m = quadrature(girder, girder.supports_m, girder.supports_m)
         self._scale = np.sqrt(girder.inertia_per_m("vertical", points_m) @ lengths_m)
 
-    def modes(self, factors: ArrayLike | None = None) -> ModelModes:
-        """The modes for each row of factors (batch, parameters); with none, the nominal modes as one row."""
-        rows = np.atleast_2d(np.asarray(np.ones(len(self.parameters)) if factors is None else factors, float))
-        if rows.ndim != 2 or rows.shape[1] != len(self.parameters) or not np.all((rows > 0) & np.isfinite(rows)):
-            raise InputError(f"The girder takes rows of {len(self.parameters)} positive factors, one a parameter.")
-        return self.modes_of_parts({family: self._part_factors(rows, family) for family in self.girder.families})
+    def modes(self, factors: ArrayLike | None = None, mass_factors: ArrayLike | None = None) -> ModelModes:
+        """The modes for each row of factors (batch, parameters); with none, the nominal modes as one row.
 
-    def modes_of_parts(self, factors: Mapping[Family, Array]) -> ModelModes:
+        `mass_factors` (batch, regions) scale each region's mass and its polar inertia, as an even layer does.
+        A single row of either kind serves for every row of the other.
+        """
+        rows = _rows(np.ones(len(self.parameters)) if factors is None else factors, len(self.parameters), "parameter")
+        masses = None if mass_factors is None else _rows(mass_factors, self.girder.region_count, "region")
+        if masses is not None:
+            (batch,) = np.broadcast_shapes(len(rows), len(masses))
+            rows, masses = (np.broadcast_to(table, (batch, table.shape[1])) for table in (rows, masses))
+        parts = {family: self._part_factors(rows, family) for family in self.girder.families}
+        return self.modes_of_parts(parts, masses)
+
+    def modes_of_parts(self, factors: Mapping[Family, Array], mass_factors: Array | None = None) -> ModelModes:
         """The modes when each family has its own factors (batch, parts), on the regions and supports of `Parts`."""
         frequencies, shapes = [], []
         for chain in self._chains:
-            frequencies_hz, deflections = chain.solve(factors[chain.family])
+            frequencies_hz, deflections = chain.solve(factors[chain.family], mass_factors)
             frequencies.append(frequencies_hz)
             shapes.append(deflections * [self._scale * sensor.gain(chain.family) for sensor in self.sensors])
         return ModelModes(np.hstack(frequencies)[:, self._columns], np.hstack(shapes)[:, self._columns])
@@ -77,6 +84,13 @@ class GirderModel:
     def _is_felt(self, family: Family, supports: range) -> bool:
         start_m, end_m = self.girder.supports_m[[supports[0], supports[-1]]]
         return any(sensor.gain(family) and start_m <= sensor.position_m <= end_m for sensor in self.sensors)
+
+
+def _rows(factors: ArrayLike, width: int, column: str) -> Array:
+    rows = np.atleast_2d(np.asarray(factors, float))
+    if rows.ndim != 2 or rows.shape[1] != width or not np.all((rows > 0) & np.isfinite(rows)):
+        raise InputError(f"The girder takes rows of {width} positive factors, one a {column}.")
+    return rows
 
 
 def label_modes(families: Sequence[Family]) -> list[ModeLabel]:
