@@ -1,0 +1,21 @@
+"""What the served pages and the self-contained files have in common."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+TEMPLATES = Path(__file__).with_name("templates")
+STATIC = Path(__file__).with_name("static")
+OPTIONS: dict[str, Any] = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True, "undefined": StrictUndefined}
+
+
+def stylesheet() -> Markup:
+    """The pages' CSS, to put in a <style> element."""
+    return Markup("".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css"))))
+
+
+def environment(*folders: Path) -> Environment:
+    """For files that are written rather than served. It finds templates in these folders, and the shared ones."""
+    return Environment(loader=FileSystemLoader([*folders, TEMPLATES]), **OPTIONS)
