@@ -7,6 +7,8 @@ from typing import Protocol
 
 from spanwatch_models.arrays import Array
 
+PLAUSIBLE_C = (-70.0, 80.0)  # loggers mark a broken probe with -999, -127 or 85
+
 
 @dataclass(frozen=True)
 class Block:
@@ -27,6 +29,17 @@ class Reading:
     time_utc: datetime
     probe: str
     temperature_c: float
+
+
+@dataclass(frozen=True)
+class ProbeReport:
+    """What a probe that is read beside the driver gave, or what is wrong with it. It may be both."""
+
+    time_utc: datetime
+    probe: str
+    temperature_c: float | None = None
+    humidity_percent: float | None = None
+    problem: str | None = None  # in plain words, to follow the probe's name: "reads 85 °C"
 
 
 @dataclass(frozen=True)
