@@ -1,7 +1,8 @@
 """The [patterns] table."""
 
-from spanwatch.settings.section import Section
+from spanwatch.settings.section import Identifier, Section, SitePath
 
 
 class PatternSettings(Section):
-    pass
+    scenarios: SitePath
+    deck: Identifier | None = None  # needed on a site with several

@@ -34,13 +34,15 @@ class Temperature:
     def may_be_frozen(self) -> bool:
         return self.hours_since_frost < THAW_H
 
-    def after(self, elapsed_h: float, probes_c: Iterable[float]) -> Self:
-        """The state `elapsed_h` later, when the probes read as given."""
+    def after(
+        self, elapsed_h: float, probes_c: Iterable[float], stale_h: float = STALE_H, stuck_h: float = STUCK_H
+    ) -> Self:
+        """The state `elapsed_h` later, when the probes read as given. Sparse readings need longer limits."""
         plausible_c = [value for value in probes_c if PLAUSIBLE_C[0] < value < PLAUSIBLE_C[1]]
         silent_h = self.hours_since_reading + elapsed_h
         if not plausible_c:
             waiting = replace(self, hours_since_reading=silent_h)
-            return waiting if silent_h <= STALE_H else type(self)()
+            return waiting if silent_h <= stale_h else type(self)()
         now_c = median(plausible_c)
         unchanged = abs(now_c - self.level_c) <= STUCK_WITHIN_C
         read = type(self)(
@@ -48,9 +50,9 @@ class Temperature:
             level_c=self.level_c if unchanged else now_c,
             hours_unchanged=(self.hours_unchanged + silent_h) * unchanged,
         )
-        if read.hours_unchanged >= STUCK_H:
+        if read.hours_unchanged >= stuck_h:
             return read
-        if not self.known or silent_h > STALE_H:
+        if not self.known or silent_h > stale_h:
             return replace(read, filtered_c=np.full(len(LAGS_H), now_c))
         return replace(
             read,

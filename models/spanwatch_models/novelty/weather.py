@@ -82,13 +82,16 @@ class Weather:
 
     def shifts_from_mean(self, temperature: Temperature) -> Array:
         """What this temperature adds to each log frequency, against the baseline's mean one. NaN if unknown."""
-        at_c = np.array([temperature.filtered_c[self.lag], self.mean_c])
-        offsets = np.zeros(len(self.slopes_per_c))
+        now, usual = self.shifts_at(np.array([temperature.filtered_c[self.lag], self.mean_c]))
+        return np.asarray(now - usual)
+
+    def shifts_at(self, temperatures_c: Array) -> Array:
+        """The shifts (temperatures, modes) that are expected at these filtered temperatures. NaN where unknown."""
+        offsets = np.tile(-self.slopes_per_c * self.mean_c, (len(temperatures_c), 1))
         for mode, (hours, totals) in enumerate(zip(self.sums[0].T, self.sums[1].T, strict=True)):
             if (known := hours >= KNOWN_AFTER_H).any():
-                now, usual = np.interp(at_c, DEGREES_C[known], totals[known] / hours[known])
-                offsets[mode] = now - usual
-        return np.asarray(offsets + self.slopes_per_c * (at_c[0] - at_c[1]))
+                offsets[:, mode] = np.interp(temperatures_c, DEGREES_C[known], totals[known] / hours[known])
+        return np.asarray(offsets + np.outer(temperatures_c, self.slopes_per_c))
 
     @cached_property
     def known_degrees_c(self) -> Array:

@@ -1,0 +1,1 @@
+"""Carrying what was learned of a bridge across works that changed it."""
