@@ -37,13 +37,13 @@ def calibrate(surrogate: Surrogate, references: References, usual: Mask, live: M
     count = len(surrogate.parameters)
     prior_precision = np.linalg.inv(_prior_covariance([p.kind for p in surrogate.parameters] + ["gain"] * len(live)))
 
-    def model_modes(unknowns: Array) -> tuple[Array, Array]:
+    def predicted(unknowns: Array) -> tuple[Array, Array]:
         modes = surrogate.evaluate(unknowns[:, :count])
         return np.log(modes.frequencies_hz, dtype=float), unit(modes.shapes * np.exp(unknowns[:, None, count:]) * live)
 
     unknowns, columns = np.zeros(len(prior_precision)), np.full(len(usual), MISSING)
     for _ in range(12):
-        log_hz, shapes = model_modes(unknowns + STEP * np.eye(len(unknowns) + 1, len(unknowns), -1))
+        log_hz, shapes = predicted(unknowns + STEP * np.eye(len(unknowns) + 1, len(unknowns), -1))
         columns[usual] = assign(references[usual], log_hz[0], shapes[0], live, PAIRING_GATE)
         errors = features(
             log_hz[:, columns], shapes[:, columns], References(references.log_hz, unit(references.shapes * live))
@@ -59,7 +59,7 @@ def calibrate(surrogate: Surrogate, references: References, usual: Mask, live: M
         )
         unknowns += step * min(1, 0.2 / max(np.abs(step).max(), 1e-9))
 
-    (log_hz,), (shapes,) = model_modes(unknowns[None])
+    (log_hz,), (shapes,) = predicted(unknowns[None])
     gaps, macs = log_hz[columns] - references.log_hz, mac(shapes[columns], references.shapes * live)
     paired = (columns != MISSING) & (np.abs(gaps) < WORST_GAP) & (macs > WORST_MAC)
     return Calibration(
@@ -70,6 +70,12 @@ def calibrate(surrogate: Surrogate, references: References, usual: Mask, live: M
         frequency_errors=np.where(paired, gaps, np.nan),
         macs=np.where(paired, macs, np.nan),
     )
+
+
+def model_modes(surrogate: Surrogate, log_factors: Array | None = None) -> References:
+    """The model's own modes, as drawn or with these factors."""
+    modes = surrogate.evaluate(np.zeros((1, len(surrogate.parameters))) if log_factors is None else log_factors[None])
+    return References(np.log(modes.frequencies_hz[0], dtype=float), unit(modes.shapes[0].astype(float)))
 
 
 def _prior_covariance(kinds: list[str]) -> Array:
