@@ -12,7 +12,8 @@ from pathlib import Path
 from spanwatch.alerts import list_alerts
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import FAILED, Measurement, measure, one_blas_thread
-from spanwatch.parallel import default_workers, local_processes
+from spanwatch.parallel import _local_processes as local_processes
+from spanwatch.parallel import cores as default_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished

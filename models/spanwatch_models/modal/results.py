@@ -6,7 +6,7 @@ from typing import Literal
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
-FaultKind = Literal["dead", "stuck", "clipped", "spiky", "gapped", "offset", "wrong_unit", "clock"]
+FaultKind = Literal["dead", "stuck", "clipped", "spiky", "gapped", "offset", "wrong_unit", "clock", "far_clock"]
 
 
 @dataclass(frozen=True)
