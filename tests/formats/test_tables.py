@@ -71,7 +71,7 @@ def test_days_in_a_row_settle_the_order_of_a_date(tmp_path):
     [
         ("2025-10-14 11:30,1", None, "no offset from UTC"),
         ("01/02/2024 11:30,1\n01/02/2024 12:30,2", ROME, "'01/02/2024 11:30' is ambiguous"),
-        ("2025-10-26 00:30,1\n2025-10-26 02:30,2\n2025-10-26 04:30,3", ROME, "02:30:00 occurs twice"),
+        ("2025-03-30 00:30,1\n2025-03-30 02:30,2\n2025-03-30 04:30,3", ROME, "02:30:00 occurs twice or never"),
         ("0,1\n60,2", ROME, "no column of dates"),
         ("2025-10-14 11:30,283.1", ROME, "cannot be °C"),
     ],

@@ -1,8 +1,9 @@
 """From a deck's settings to a fitted surrogate, by the way that the user chose."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Job:
     pairs: Mapping[int, int] = field(default_factory=dict)  # {target mode: source mode}
     runs: int = TRAINING_RUNS  # of the girder
     progress: Progress = silent
+    mapper: Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]] = map  # shares out the girder's runs
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -13,7 +13,7 @@ from spanwatch_drivers.formats.choosing import Column, accelerations, by_rate, c
 from spanwatch_drivers.formats.labels import name_key, to_m_s2
 from spanwatch_drivers.formats.recording import Channel, Piece, Recording
 from spanwatch_drivers.formats.series import Defaults, NotARecording, Series, Source, naming
-from spanwatch_drivers.formats.zones import clock_seconds, one_to_utc
+from spanwatch_drivers.formats.zones import both_passes, clock_seconds, one_to_utc
 from spanwatch_models.errors import InputError
 
 MAX_CHANNELS = 4096
@@ -106,12 +106,12 @@ def assemble(
         raise InputError(f"a sampling rate of {rate_hz:g} Hz is not possible. Give the true one with --rate.")
     all_series = [series for column in chosen for series, _ in column.parts]
     earliest = min(all_series, key=lambda series: clock_seconds(series.start) if series.start else float("inf"))
-    start, start_doubt = _start(earliest, source)
+    start, start_doubt, passes = _start(earliest, source)
     channels = tuple(_channel(column, kind, source.defaults) for column in chosen)
     taken = {id(column.parts) for column in chosen}
     left_out = tuple(column.name for column in columns if id(column.parts) not in taken)
     pieces = _pieces(chosen, earliest.start, rate_hz)
-    return Recording(source.path, kind, float(rate_hz), start, channels, start_doubt, left_out, pieces, source)
+    return Recording(source.path, kind, float(rate_hz), start, channels, start_doubt, left_out, pieces, source, passes)
 
 
 def _pieces(chosen: list[Column], start: datetime | None, rate_hz: float) -> tuple[Piece, ...]:
@@ -135,18 +135,18 @@ def _channel(column: Column, kind: str, defaults: Defaults) -> Channel:
     return Channel(column.name, unit, to_m_s2(unit) or scale)
 
 
-def _start(series: Series, source: Source) -> tuple[datetime | None, str | None]:
+def _start(series: Series, source: Source) -> tuple[datetime | None, str | None, tuple[datetime, ...]]:
     if series.start_doubt:
-        return None, series.start_doubt
+        return None, series.start_doubt, ()
     start = series.start
     if start is None and source.defaults.start is None:  # a declared start is dealt out among the files, later
         start = _time_in_name(source.path) or series.created
     if start is None or (start.tzinfo is None and source.defaults.timezone is None):
-        return start, None
+        return start, None, ()
     try:
-        return one_to_utc(start, source.defaults.timezone), None
+        return one_to_utc(start, source.defaults.timezone), None, ()
     except InputError as error:
-        return None, str(error)
+        return None, str(error), both_passes(start, source.defaults.timezone or UTC)
 
 
 def _time_in_name(path: Path) -> datetime | None:

@@ -47,6 +47,7 @@ class Recording:
     left_out: tuple[str, ...]  # the file's other channels
     pieces: tuple[Piece, ...] = field(repr=False)
     source: Source = field(repr=False)
+    passes: tuple[datetime, ...] = ()  # the two possible starts, in the hour that daylight saving repeats
 
     @property
     def channel_names(self) -> tuple[str, ...]:

@@ -13,10 +13,10 @@ from spanwatch_drivers.formats.cells import is_number, numbers
 from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.gaps import blank_markers
 from spanwatch_drivers.formats.labels import is_counter_name, letters, name_key, temperature_scale, to_m_s2
-from spanwatch_drivers.formats.series import DateOrder, Defaults, NotARecording, naming
-from spanwatch_drivers.formats.stamps import date_orders, likelier_order, order_doubt
+from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
+from spanwatch_drivers.formats.stamps import likelier_order, order_doubt
 from spanwatch_drivers.formats.time_column import find_time_column
-from spanwatch_drivers.formats.zones import NO_ZONE, moment, to_utc, zone_doubt
+from spanwatch_drivers.formats.zones import NO_ZONE, both_passes, moment, to_utc, zone_doubt
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -98,12 +98,9 @@ class TemperatureLog:
         return np.full(len(frame), heading)
 
     def _times(self, frame: Any) -> Array:
-        orders = date_orders(self.time.first_stamp, self.defaults.date_order)
-        readings: dict[DateOrder, Array] = {order: self.time.seconds(frame, order) for order in orders}
-        most = max(np.isfinite(times_s).sum() for times_s in readings.values())
-        readings = {order: times_s for order, times_s in readings.items() if np.isfinite(times_s).sum() == most}
+        readings = self.time.readings(frame, self.defaults.date_order)
         times_s, *others = readings.values()
-        if others and not np.array_equal(times_s, others[0], equal_nan=True):
+        if others:
             order = likelier_order({order: np.nanmax(t) - np.nanmin(t) for order, t in readings.items()})
             if order is None:
                 raise InputError(order_doubt(self.time.first_stamp))
@@ -118,15 +115,21 @@ class TemperatureLog:
             raise InputError(NO_ZONE)
         direction = -1 if np.sign(np.diff(times_s)).sum() < 0 else 1  # some logs have the newest row first
         utc_s = to_utc(times_s[::direction], self.zone)[::direction]
-        return utc_s, zone_doubt(times_s[np.isnan(utc_s)][0], self.zone) if np.isnan(utc_s).any() else None
+        # A row that the repeated hour leaves in doubt is no loss: the one before serves. One that never was is a sign.
+        never = (s for s in times_s[np.isnan(utc_s)] if not both_passes(moment(s, is_utc=False), self.zone))
+        return utc_s, next((zone_doubt(local_s, self.zone) for local_s in never), None)
 
     def _celsius(self, frame: Any, column: int) -> Array:
         values = numbers(frame[column], self.file.layout.decimal).copy()
         blank_markers(values[:, None], self.defaults.no_data)
-        scale = temperature_scale(self.units[column])
-        celsius = (values - 32) / 1.8 if scale == "F" else values - 273.15 if scale == "K" else values
-        is_plausible = (celsius > PLAUSIBLE_C[0]) & (celsius < PLAUSIBLE_C[1])
-        if scale is None and not is_plausible.any() and ((values > 200) & (values < 350)).any():
-            name = self.names[column]
-            raise InputError(f"the values of {name!r} cannot be °C. Put their unit in the heading, as in {name} [K].")
-        return np.where(is_plausible, celsius, np.nan)
+        return to_celsius(values, self.names[column], self.units[column])
+
+
+def to_celsius(values: Array, name: str, unit: str | None) -> Array:
+    """NaN where no probe could have read that."""
+    scale = temperature_scale(unit)
+    celsius = (values - 32) / 1.8 if scale == "F" else values - 273.15 if scale == "K" else values
+    is_plausible = (celsius > PLAUSIBLE_C[0]) & (celsius < PLAUSIBLE_C[1])
+    if scale is None and not is_plausible.any() and ((values > 200) & (values < 350)).any():
+        raise InputError(f"the values of {name!r} cannot be °C. Put their unit in the heading, as in {name} [K].")
+    return np.where(is_plausible, celsius, np.nan)

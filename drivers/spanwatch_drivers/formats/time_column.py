@@ -58,6 +58,13 @@ class TimeColumn:
         longest = max(int(np.strings.str_len(stamps).max()), 1)
         return parse_dates(stamps.astype(f"U{longest}"), order) - self.offset_s
 
+    def readings(self, frame: Any, declared: DateOrder | None) -> dict[DateOrder, Array]:
+        """The rows' seconds in each order of day and month that reads the most of them. Several are an ambiguity."""
+        tried = {order: self.seconds(frame, order) for order in date_orders(self.first_stamp, declared)}
+        most = max(np.isfinite(times_s).sum() for times_s in tried.values())
+        (order, times_s), *others = ((order, t) for order, t in tried.items() if np.isfinite(t).sum() == most)
+        return {order: times_s} | {o: t for o, t in others if not np.array_equal(t, times_s, equal_nan=True)}
+
     def refuse_unreadable(self, frame: Any, times_s: Array) -> None:
         """Rows with no time are footers and repeated headers, unless what stands there looks like one."""
         for cell in map(str, frame[self.columns[-1]][np.isnan(times_s)].dropna()):

@@ -172,7 +172,8 @@ class Timeline:
             offset_s = np.where(np.isnan(offsets_s[:, 0]), offsets_s[:, 1], offsets_s[:, 0])
             if not np.isnan(offset_s).any():
                 return first_s + offset_s, "utc", None
-            doubt = zone_doubt(first_s[np.isnan(offset_s)][0], zone)
+            if not np.isnan(offset_s).all():  # or else only its start is in doubt, which other files may settle
+                doubt = zone_doubt(first_s[np.isnan(offset_s)][0], zone)
         wrap_s = {"local": _HOUR_S, "elapsed": DAY_S}.get(self.clock, 0)
         wraps = np.abs((first_s + lengths_s)[:-1] - first_s[1:] - wrap_s) < LONG_GAP_S
         return first_s + wrap_s * np.r_[0, np.cumsum(wraps)], self.clock, doubt

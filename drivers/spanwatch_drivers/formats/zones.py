@@ -23,7 +23,8 @@ def clock_seconds(time: datetime) -> float:
 def to_utc(local_s: Array, zone: tzinfo) -> Array:
     """Times in the order in which they were written. NaN where daylight saving leaves one in doubt.
 
-    The hour that occurs twice is settled by the place where the clock steps back.
+    The hour that occurs twice is settled by the place where the clock steps back. Times that end in it before that
+    are in its first pass, and those that begin in it after that are in its second.
     """
     quarters, quarter_of = np.unique(local_s // _QUARTER_HOUR_S, return_inverse=True)
     starts = [moment(quarter * _QUARTER_HOUR_S).replace(tzinfo=zone) for quarter in quarters]
@@ -40,7 +41,15 @@ def to_utc(local_s: Array, zone: tzinfo) -> Array:
         back = np.flatnonzero(steps_s < 0 if (steps_s < 0).any() else steps_s == 0)
         if len(back) == 1:
             utc_s[rows] = local_s[rows] - np.where(rows <= rows[back[0]], before[rows], after[rows])
+        elif not len(back) and len(rows) and (rows[0] == 0) != (rows[-1] == len(local_s) - 1):
+            utc_s[rows] = local_s[rows] - (after if rows[0] == 0 else before)[rows]
     return utc_s
+
+
+def both_passes(local: datetime, zone: tzinfo) -> tuple[datetime, ...]:
+    """In UTC, the two moments at which the clock shows this time. None outside the repeated hour."""
+    first, second = (local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return (first, second) if first < second else ()
 
 
 def zone_doubt(local_s: float, zone: tzinfo) -> str:
