@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spanwatch
-from service.harness import START
+from service.harness import START, plain_site
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.ring import SPARED_WINDOWS, Ring
 from spanwatch.service.archive.samples import DamagedPiece, SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.writer import Writer
-from spanwatch.settings.service import ArchiveSettings
 from spanwatch.windows import Grid
 from spanwatch_drivers.formats.temperatures import read_temperatures
 from spanwatch_drivers.protocol import Block, Reading
@@ -157,6 +156,11 @@ def filled(folder, windows, analysed):
     return samples, temperatures
 
 
+def ring_of(folder, samples, temperatures, **settings):
+    site = spanwatch.load_site(plain_site(folder))
+    return Ring(site.model_copy(update={"archive": site.archive.model_copy(update=settings)}), samples, temperatures)
+
+
 def days_kept(samples):
     return sorted(int(path.name[6:8]) for path in samples.folder.rglob("*.npz"))
 
@@ -165,7 +169,7 @@ def test_the_oldest_analysed_samples_make_way_and_other_files_stay(tmp_path):
     samples, temperatures = filled(tmp_path, 10, analysed=9)
     notes = samples.days()[0] / "notes.txt"
     notes.write_text("mine")
-    ring = Ring(ArchiveSettings(max_gigabytes=20e-6, min_free_gigabytes=0), samples, temperatures)
+    ring = ring_of(tmp_path, samples, temperatures, max_gigabytes=20e-6)
 
     assert ring.trim(may_drop_waiting=True) == []
     assert days_kept(samples) == [8, 9, 10]
@@ -175,7 +179,7 @@ def test_the_oldest_analysed_samples_make_way_and_other_files_stay(tmp_path):
 
 def test_samples_dated_after_every_verdict_make_way_before_true_ones(tmp_path):
     samples, temperatures = filled(tmp_path, 10, analysed=10)
-    ring = Ring(ArchiveSettings(max_gigabytes=20e-6, min_free_gigabytes=0), samples, temperatures)
+    ring = ring_of(tmp_path, samples, temperatures, max_gigabytes=20e-6)
 
     ring.trim(may_drop_waiting=False, judged_until=START + timedelta(days=2, minutes=1))
 
@@ -188,14 +192,14 @@ def test_a_filling_disk_takes_samples_before_the_cap_does(tmp_path, monkeypatch)
     usage = shutil.disk_usage(tmp_path)._replace(free=500_000_000 - 10_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
 
-    Ring(ArchiveSettings(), samples, temperatures).trim(may_drop_waiting=True)
+    ring_of(tmp_path, samples, temperatures, min_free_gigabytes=0.5).trim(may_drop_waiting=True)
 
     assert days_kept(samples) == list(range(3, 11))
 
 
 def test_unanalysed_samples_go_last_only_for_live_sources_and_are_reported(tmp_path):
     samples, temperatures = filled(tmp_path, 10, analysed=2)
-    ring = Ring(ArchiveSettings(max_gigabytes=1e-9, min_free_gigabytes=0), samples, temperatures)
+    ring = ring_of(tmp_path, samples, temperatures, max_gigabytes=1e-9)
 
     assert ring.trim(may_drop_waiting=False) == []
     assert days_kept(samples) == list(range(3, 11))

@@ -56,7 +56,7 @@ class Daemon:
         self._site, self._outbox, self._sender, self._events = site, outbox, sender, Events(outbox)
         archive = open_folder(site.data_dir)
         self._samples, temperatures = SampleStore(archive, site.channel_names, pipeline.grid), TemperatureStore(archive)
-        self._ring = Ring(site.archive, self._samples, temperatures)
+        self._ring = Ring(site, self._samples, temperatures)
         self._analyst = Analyst(pipeline, self._samples, temperatures, self._events)
         self._schedule = Schedule(self._analyst.catch_up, pipeline.grid.length, CLOCK_GRACE)
         self._supervisor = Supervisor(site, self._analyst.judged_until, self._events.tell)

@@ -30,4 +30,6 @@ class AcquisitionSettings(Section):
 
 class ArchiveSettings(Section):
     max_gigabytes: PositiveFloat = 8
+    max_days: int | None = Field(None, ge=1, le=36_500)  # left out, only the size limits the archive
+    keep_gigabytes: float = Field(2, ge=0)  # besides, for the windows that outlive the ring
     min_free_gigabytes: float = Field(0.5, ge=0)  # left on the disk for the database and the system

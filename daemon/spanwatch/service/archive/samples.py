@@ -1,15 +1,19 @@
 """Samples, in pieces. A piece is an ordinary .npz recording: evenly spaced, within one window, and never changed."""
 
+import os
 import re
-import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from spanwatch.service.archive.torn import rows_before_the_tear
 from spanwatch.windows import Grid
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.files import whole_file
@@ -17,6 +21,8 @@ from spanwatch_models.files import whole_file
 NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)_(\d{8}T\d{6}\.\d{6}Z)_[0-9a-f]{8}\.npz")
 NAME_TIME = "%Y%m%dT%H%M%S.%fZ"
 DAY_PATTERN = "????-??-??"
+WINDOW_TIME, WINDOW_PATTERN = "%Y%m%dT%H%M%SZ", "????????T??????Z"
+DAMAGED = ".damaged"
 
 
 class DamagedPiece(Exception):
@@ -35,17 +41,25 @@ class Piece:
         return self.start_utc + (self.end_utc - self.start_utc) / 4
 
 
-def pieces_in(folder: Path) -> list[Piece]:
+def pieces_in(folder: Path, with_damaged: bool = False) -> list[Piece]:
     """In time order. Files that the daemon did not write are not its business."""
-    matches = ((NAME.fullmatch(path.name), path) for path in folder.glob("*.npz"))
-    return sorted(Piece(datetime.fromisoformat(m[1]), datetime.fromisoformat(m[2]), path) for m, path in matches if m)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = sorted((entry.name for entry in os.scandir(folder)), key=lambda name: name.lstrip("."))
+        return [piece for name in names if (with_damaged or name[0] != ".") and (piece := _piece(folder, name))]
+    return []
+
+
+@lru_cache(maxsize=256)  # the queue is listed again and again
+def _piece(folder: Path, name: str) -> Piece | None:
+    match = NAME.fullmatch(name[1:].removesuffix(DAMAGED) if name.endswith(DAMAGED) else name)
+    return match and Piece(datetime.fromisoformat(match[1]), datetime.fromisoformat(match[2]), folder / name)
 
 
 class SampleStore:
     def __init__(self, archive: Path, channels: Sequence[str], grid: Grid) -> None:
         self.folder, self.grid = archive / "samples", grid
-        self._channels = list(channels)
-        self.queue = self.folder / "waiting"
+        self.channels = list(channels)
+        self.queue, self.kept = self.folder / "waiting", self.folder / "kept"
 
     def add(self, block: Block) -> Piece:
         """Store a block that lies within one window. One that waits already, with the same values, is not doubled."""
@@ -54,7 +68,7 @@ class SampleStore:
         name = f"{block.start_utc:{NAME_TIME}}_{block.end_utc:{NAME_TIME}}_{zlib.crc32(samples.data):08x}.npz"
         with whole_file(self.queue / name) as file:
             start = block.start_utc.isoformat()
-            np.savez(file, samples=samples, rate_hz=block.rate_hz, channels=self._channels, start=start, unit="m/s^2")
+            np.savez(file, samples=samples, rate_hz=block.rate_hz, channels=self.channels, start=start, unit="m/s^2")
         return Piece(block.start_utc, block.end_utc, self.queue / name)
 
     def read(self, piece: Piece) -> Block:
@@ -64,12 +78,22 @@ class SampleStore:
                 samples, rate_hz, names = stored["samples"], float(stored["rate_hz"]), stored["channels"].tolist()
         except PermissionError:
             raise
-        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+        except Exception as error:  # zipfile and numpy raise a dozen kinds at a spoilt header
             raise DamagedPiece(str(error)) from error
-        if names != self._channels:
+        if names != self.channels:
             padded = np.column_stack([samples, np.full(len(samples), np.nan, samples.dtype)])
-            samples = padded[:, [names.index(name) if name in names else -1 for name in self._channels]]
+            samples = padded[:, [names.index(name) if name in names else -1 for name in self.channels]]
         return Block(piece.start_utc, rate_hz, samples)
+
+    def salvage(self, piece: Piece) -> Block | None:
+        """The start of a damaged piece, if only its end is torn off."""
+        with suppress(OSError):
+            if found := rows_before_the_tear(piece.path.read_bytes()):
+                samples, written = found
+                if len(samples) and samples.shape[1] == len(self.channels):
+                    rate_hz = written / (piece.end_utc - piece.start_utc).total_seconds()
+                    return Block(piece.start_utc, rate_hz, samples)
+        return None
 
     def window_of(self, piece: Piece) -> datetime:
         return self.grid.start_of(piece.inner_utc)
@@ -78,7 +102,20 @@ class SampleStore:
         return pieces_in(self.queue)
 
     def analysed(self, window_start: datetime) -> list[Piece]:
-        return [piece for piece in pieces_in(self.day_folder(window_start)) if self.window_of(piece) == window_start]
+        folders = [self.day_folder(window_start), *self.kept.glob(f"*/{window_start:{WINDOW_TIME}}")]
+        return sorted(piece for piece in chain(*map(pieces_in, folders)) if self.window_of(piece) == window_start)
+
+    def by_window(self, pieces: Iterable[Piece]) -> dict[datetime, list[Piece]]:
+        windows: dict[datetime, list[Piece]] = {}
+        for piece in pieces:
+            windows.setdefault(self.window_of(piece), []).append(piece)
+        return windows
+
+    def kept_windows(self, reason: str = "*") -> list[tuple[datetime, Path]]:
+        """The start and the folder of each window that has outlived the ring, oldest first."""
+        return sorted(
+            (datetime.fromisoformat(path.name), path) for path in self.kept.glob(f"{reason}/{WINDOW_PATTERN}")
+        )
 
     def days(self) -> list[Path]:
         return sorted(self.folder.glob(DAY_PATTERN))
@@ -89,17 +126,27 @@ class SampleStore:
     def retire(self, pieces: Iterable[Piece]) -> None:
         """Move analysed pieces out of the queue. If a power cut undoes that, the pipeline knows them again."""
         for piece in pieces:
-            folder = self.day_folder(self.window_of(piece))
-            folder.mkdir(exist_ok=True)
-            piece.path.replace(folder / piece.path.name)
+            _move(piece, self.day_folder(self.window_of(piece)))
+
+    def keep(self, pieces: Iterable[Piece], reason: str) -> None:
+        """Move analysed pieces out of the ring."""
+        for piece in pieces:
+            _move(piece, self.kept / reason / f"{self.window_of(piece):{WINDOW_TIME}}")
+
+    def queue_again(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            _move(piece, self.queue)
 
     def set_aside(self, piece: Piece) -> Path:
         """Keep a damaged piece where it is neither read again nor in the way."""
-        folder = self.day_folder(self.window_of(piece))
-        folder.mkdir(exist_ok=True)
-        return piece.path.replace(folder / f".{piece.path.name}.damaged")
+        return _move(piece, self.day_folder(self.window_of(piece)), f".{piece.path.name}{DAMAGED}")
 
     def last_sample_end(self) -> datetime | None:
         newest = self.waiting()  # first, as pieces only move from here to the days
         newest += next((pieces for day in reversed(self.days()) if (pieces := pieces_in(day))), [])
         return max((piece.end_utc for piece in newest), default=None)
+
+
+def _move(piece: Piece, folder: Path, name: str | None = None) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return piece.path.replace(folder / (name or piece.path.name))
