@@ -41,7 +41,8 @@ def fate_of(db: Database, start_utc: datetime, coverage: Coverage, setup_id: int
         return "replaced" if is_news or (is_whole and coverage.spans_s and judged.setup_id != setup_id) else "repeated"
     if not is_news:
         return "repeated"
-    return "replaced" if is_whole and not baselines.has_moved_past(db, start_utc) else "late"
+    brings_channels = coverage.channels > judged.coverage.channels  # another logger's file
+    return "replaced" if is_whole and (brings_channels or not baselines.has_moved_past(db, start_utc)) else "late"
 
 
 def is_wild(db: Database, start_utc: datetime, now: datetime) -> bool:

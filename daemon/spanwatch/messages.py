@@ -10,7 +10,7 @@ from spanwatch.strict_json import iso_utc
 from spanwatch.verdicts import DeckVerdict, Verdict
 
 Body = dict[str, Any]
-TOPICS = ("status", "modes", "verdict", "posterior", "alert", "event", "health", "request")
+TOPICS = ("status", "layout", "modes", "verdict", "posterior", "alert", "event", "health", "request")
 FORMAT = 1  # rises only when a field is removed or changes its meaning
 
 
@@ -27,15 +27,20 @@ def envelope(name: str, site_id: str, seq: int, stream: str) -> Body:
     return {"schema": f"spanwatch.{name}.v{FORMAT}", "site": site_id, "seq": seq, "stream": stream}
 
 
-def of_window(verdict: Verdict, replaces: str | None) -> Sequence[tuple[str, Body]]:
+def of_window(verdict: Verdict, standing: Mapping[str, object]) -> Sequence[tuple[str, Body]]:
     """A window's messages by topic. The verdict comes last, so whoever has it has the rest."""
     start = {"window_start": iso_utc(verdict.start_utc)}
     modes = [row for deck in verdict.decks for row in deck.mode_rows]
-    decks = [{"deck": d.deck, "state": d.assessment.state, "reason": d.assessment.reason} for d in verdict.decks]
+    channels = [row for deck in verdict.decks for row in deck.channel_rows]
+    decks = [
+        {"deck": d.deck, "state": d.assessment.state, "reason": d.assessment.reason, "novelty": d.evidence["novelty"]}
+        for d in verdict.decks
+    ]
+    weather = {"temperatures_c": dict(verdict.temperatures_c), "humidities_percent": dict(verdict.humidities_percent)}
     return [
-        ("modes", start | {"modes": modes, "temperatures_c": dict(verdict.temperatures_c)}),
+        ("modes", start | {"modes": modes, "channels": channels, **weather}),
         *(("posterior", start | _posterior(deck)) for deck in verdict.decks if deck.assessment.posterior),
-        ("verdict", start | verdict.summary | {"decks": decks, "replaces": replaces}),
+        ("verdict", start | verdict.summary | {"decks": decks, **standing}),
     ]
 
 
@@ -49,5 +54,5 @@ def health(values: Mapping[str, object], now: datetime) -> Body:
 
 def _posterior(deck: DeckVerdict) -> Body:
     assert deck.assessment.posterior is not None
-    at_bounds = list(deck.assessment.posterior.at_bounds)
+    at_bounds = [deck.first_region + region for region in deck.assessment.posterior.at_bounds]
     return {"deck": deck.deck, **deck.sampling, "at_bounds": at_bounds, "regions": deck.region_rows}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Self, TypeVar
 
-from spanwatch import messages
+from spanwatch import cadence, messages
 from spanwatch.admission import (
     Fate,
     Gap,
@@ -22,14 +22,14 @@ from spanwatch.alerts import grounds, rules
 from spanwatch.alerts.book import AlertBook
 from spanwatch.coverage import Coverage
 from spanwatch.judging import Judge, Judgement
-from spanwatch.measurement import NO_SAMPLES, Measurement, measure, one_blas_thread
-from spanwatch.settings.site import Site
+from spanwatch.measurement import NO_SAMPLES, DeckMeasurement, Measurement, measure, one_blas_thread
+from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines, database, outbox, reserve, results, temperatures, unfinished, withdrawal
 from spanwatch.store.database import DiskFull, transaction
 from spanwatch.store.lock import exclusive
 from spanwatch.store.origin import keep_simulated_apart
 from spanwatch.strict_json import iso_utc
-from spanwatch.verdicts import DeckVerdict, Verdict
+from spanwatch.verdicts import DeckVerdict, Row, Verdict, channel_rows
 from spanwatch.windows import Grid, Window
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.assessment.results import Assessment
@@ -43,6 +43,12 @@ class Outcome:
     start_utc: datetime
     fate: Fate
     verdict: Verdict | None = None  # if the fate is "judged" or "replaced"
+
+
+def _channel_rows(deck: Deck, measured: DeckMeasurement) -> tuple[Row, ...]:
+    if found := measured.identification:
+        return channel_rows(deck.id, deck.channel_names, found.channel_rms.tolist(), found.faults)
+    return channel_rows(deck.id, deck.channel_names, None, measured.faults)
 
 
 def wall_clock() -> datetime:
@@ -66,7 +72,7 @@ class Pipeline:
         with ExitStack() as stack:
             stack.enter_context(exclusive(self.site.data_dir))
             keep_simulated_apart(self.site, self.live)
-            self._db = database.connect(self.site.data_dir)
+            self._db = database.connect(self.site.data_dir, holds_lock=True)
             stack.callback(database.close, self._db)
             self._setup_id = self._write(self._start)
             database.start_logging_ahead(self._db)
@@ -105,7 +111,10 @@ class Pipeline:
 
     def driver_keeps_failing(self, problem: str) -> None:
         """Open the `no_data` alert at once, when restarts of the driver do not help. Data that flows closes it."""
-        self._write(lambda: rules.report_failing_driver(self._book(self._clock()), problem))
+        self.report_silence("The driver keeps failing, and restarting it does not help.", problem)
+
+    def report_silence(self, message: str, evidence: str) -> None:
+        self._write(lambda: rules.report_silence(self._book(self._clock()), message, evidence))
 
     def add_readings(self, readings: Iterable[Reading]) -> None:
         """Store temperatures for the windows to come. Those seen before are ignored."""
@@ -173,7 +182,17 @@ class Pipeline:
             judge.judge(self._db, start, measured, degrees_c)
             for judge, measured in zip(self._judges, measurement.decks, strict=True)
         ]
-        draft = Verdict(start, (), measurement.coverage, degrees_c)
+        judgements = [
+            replace(judgement, verdict=replace(judgement.verdict, channel_rows=_channel_rows(deck, measured)))
+            for deck, measured, judgement in zip(self.site.all_decks, measurement.decks, judgements, strict=True)
+        ]
+        draft = Verdict(
+            start,
+            (),
+            measurement.coverage,
+            degrees_c,
+            temperatures.humidities_percent(self._db, start, start + self.grid.length),
+        )
         return self._write(lambda: self._store(draft, judgements) if baselines.revision(self._db) == revision else None)
 
     def _store(self, draft: Verdict, judgements: list[Judgement]) -> Outcome:
@@ -198,24 +217,30 @@ class Pipeline:
         if gap.is_too_long_to_fill:
             end = iso_utc(gap.end_utc)
             reason = f"No samples arrived from here until {end}. This one verdict stands for all of that time."
-            self._save(self._no_data(gap.start_utc, reason), book, windows=gap.windows)
+            self._save(self._no_data(gap.start_utc, reason), book, filled=gap.windows)
         else:
             for index in range(gap.windows):
-                self._save(self._no_data(gap.start_utc + index * self.grid.length, NO_SAMPLES), book)
+                self._save(self._no_data(gap.start_utc + index * self.grid.length, NO_SAMPLES), book, filled=1)
 
     def _no_data(self, start_utc: datetime, reason: str) -> Verdict:
         return Verdict(
             start_utc, tuple(DeckVerdict(deck.id, Assessment("no_data", reason)) for deck in self.site.all_decks)
         )
 
-    def _save(self, verdict: Verdict, book: AlertBook, replaces: str | None = None, windows: int = 1) -> None:
+    def _save(self, verdict: Verdict, book: AlertBook, replaces: str | None = None, filled: int = 0) -> None:
+        """A verdict that stands for `filled` windows of a gap is never the current one: a later window follows."""
         results.save(self._db, verdict, self._setup_id, book.live, book.now)
         is_latest = results.last_start(self._db) == verdict.start_utc
         if book.live:
-            for topic, body in messages.of_window(verdict, replaces):
-                outbox.enqueue(self._db, self.site, topic, body, retain=is_latest and topic == "verdict")
+            is_current, stale_after_s = (
+                is_latest and not filled,
+                cadence.stale_after(self._db, self.site).total_seconds(),
+            )
+            standing = {"replaces": replaces, "current": is_current, "stale_after_s": stale_after_s}
+            for topic, body in messages.of_window(verdict, standing):
+                outbox.enqueue(self._db, self.site, topic, body, retain=is_current and topic == "verdict")
         if is_latest and book.live == self.live:
-            rules.watch_flow(book, verdict, 0 if replaces else windows)
+            rules.watch_flow(book, verdict, 0 if replaces else filled or 1)
 
     def _count_unused(self, start_utc: datetime, cause: results.UnusedCause, seconds: float) -> None:
         why = "that window has its verdict" if cause == "late" else "that time lies in the future; check the clocks"

@@ -1,18 +1,19 @@
 """A window's results on every deck, as the rows that the database and the messages share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from spanwatch.coverage import Coverage
 from spanwatch_models.assessment.results import Assessment, State
-from spanwatch_models.modal.results import Mode
+from spanwatch_models.modal.results import ChannelFault, Mode
 
 Row = dict[str, Any]
 # One deck's silence or learning must not hide another's damage.
 WORST_FIRST: tuple[State, ...] = ("damage", "changed", "sensor_fault", "no_data", "unfamiliar", "learning", "normal")
+NAMES_A_DECK = ("damage", "changed", "sensor_fault")
 QUANTILES = ("p05", "p25", "p50", "p75", "p95")
 
 
@@ -22,6 +23,8 @@ class DeckVerdict:
     assessment: Assessment
     surrogate_sha256: str | None = None
     baseline_id: int | None = None
+    channel_rows: tuple[Row, ...] = ()
+    first_region: int = 0  # how many lie before this deck, on a viaduct
 
     @cached_property
     def mode_rows(self) -> list[Row]:
@@ -40,9 +43,17 @@ class DeckVerdict:
             "damage_probability": posterior.damage_probability,
         }
         return [
-            {"region": index + 1, **{name: _rounded(column[index]) for name, column in columns.items()}}
+            {
+                "region": self.first_region + index + 1,
+                **{name: _rounded(column[index]) for name, column in columns.items()},
+            }
             for index in range(len(posterior.mean))
         ]
+
+    @property
+    def evidence(self) -> Row:
+        findings = [asdict(finding) for finding in self.assessment.findings]
+        return {"novelty": _rounded(self.assessment.novelty), "findings": findings}
 
     @property
     def sampling(self) -> Row:
@@ -77,6 +88,7 @@ class Verdict:
     decks: tuple[DeckVerdict, ...]
     coverage: Coverage = field(default_factory=Coverage)
     temperatures_c: Mapping[str, float] = field(default_factory=dict)
+    humidities_percent: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def worst(self) -> DeckVerdict:
@@ -89,11 +101,27 @@ class Verdict:
     @property
     def reason(self) -> str:
         reason = self.worst.assessment.reason
-        return f"Deck {self.worst.deck}: {reason}" if len(self.decks) > 1 else reason
+        if len(self.decks) == 1:
+            return reason
+        is_shared = self.state not in NAMES_A_DECK and all(deck.assessment.state == self.state for deck in self.decks)
+        return f"All {len(self.decks)} decks: {reason}" if is_shared else f"Deck {self.worst.deck}: {reason}"
 
     @property
     def summary(self) -> Row:
         return {"state": self.state, "reason": self.reason, "deck": self.worst.deck}
+
+
+def channel_rows(
+    deck_id: str, names: Sequence[str], rms_m_s2: Sequence[float] | None, faults: Sequence[ChannelFault]
+) -> tuple[Row, ...]:
+    """Each channel's level and the faults of its signal. A window with too little signal has no levels."""
+
+    def row(column: int, name: str) -> Row:
+        level = float(f"{rms_m_s2[column]:.4g}") if rms_m_s2 and rms_m_s2[column] > 0 else None
+        own = [{"kind": fault.kind, "cause": fault.cause} for fault in faults if fault.channel == column]
+        return {"deck": deck_id, "channel": name, "rms_m_s2": level, "used": level is not None, "faults": own}
+
+    return tuple(row(column, name) for column, name in enumerate(names)) if rms_m_s2 or faults else ()
 
 
 def _rounded(number: float | None) -> float | None:

@@ -147,7 +147,7 @@ def test_an_alert_repeats_daily_until_it_is_acknowledged(script):
 
 def test_a_mute_expires(script):
     script.play(DAMAGE)
-    mute(script.site, 1, 72, script.now)
+    mute(script.site, 1, 72, "Ana", script.now)
     script.remind(71)
     assert script.pages == ["opened"]
 
@@ -158,7 +158,7 @@ def test_a_mute_expires(script):
 
 def test_a_muted_site_pages_when_the_mute_ends_and_at_once_for_what_is_critical(script):
     script.play(NORMAL)
-    mute(script.site, None, 8, script.now)
+    mute(script.site, None, 8, "Ana", script.now)
     script.play(DEAD, DEAD, DEAD, DAMAGE)
     assert (script.pages, changes(script)) == ([], ["opened", "opened"])
 

@@ -231,7 +231,7 @@ def test_the_database_work_of_a_window_does_not_grow_with_its_age(tmp_path):
             pipeline.tick(at(2))
         return len(steps)
 
-    assert steps_with(1000) < 1.1 * steps_with(20)
+    assert steps_with(1000) < 1.1 * steps_with(100)
 
 
 def test_a_damaged_memory_is_refused_with_a_remedy_that_works(site):

@@ -8,13 +8,13 @@ from spanwatch import messages
 from spanwatch.alerts.book import AlertBook, open_alerts, public, read_alerts
 from spanwatch.alerts.targets import load_targets
 from spanwatch.settings.site import Site
+from spanwatch.store import audit
 from spanwatch.store.database import Row, database_path, reading, require_database, set_fact, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 
 LONGEST_MUTE_HOURS = 30 * 24
-LONGEST_NAME = 200
 
 
 def list_alerts(site: Site, include_closed: bool = False) -> list[Row]:
@@ -22,16 +22,20 @@ def list_alerts(site: Site, include_closed: bool = False) -> list[Row]:
         return [public(alert) for alert in (read_alerts(db, "true") if include_closed else open_alerts(db))]
 
 
-def acknowledge(site: Site, alert_id: int, by: str, now: datetime | None = None) -> Row:
+def acknowledge(site: Site, alert_id: int, by: str, now: datetime | None = None, why: str = "") -> Row:
     """Stop the reminders, until the alert escalates. Raises InputError if there is no such alert."""
     require_database(site.data_dir)
     with writing(site.data_dir) as db:
         alert = _alert(db, alert_id)
-        AlertBook(db, site, now or datetime.now(UTC)).acknowledge(alert, by[:LONGEST_NAME])
+        now = now or datetime.now(UTC)
+        audit.record(db, "acknowledge", by, why, now, alert["deck"], {"alert": alert_id})
+        AlertBook(db, site, now).acknowledge(alert, by)
         return public(alert)
 
 
-def mute(site: Site, alert_id: int | None, hours: float, now: datetime | None = None) -> datetime:
+def mute(
+    site: Site, alert_id: int | None, hours: float, by: str, now: datetime | None = None, why: str = ""
+) -> datetime:
     """Hold back the pages of one alert, or of the whole site, and return until when. Zero hours lifts a mute."""
     if not 0 <= hours <= LONGEST_MUTE_HOURS:
         raise InputError(f"A mute lasts from 0 to {LONGEST_MUTE_HOURS} hours, not {hours:g}.")
@@ -39,9 +43,12 @@ def mute(site: Site, alert_id: int | None, hours: float, now: datetime | None = 
     now = now or datetime.now(UTC)
     until = now + timedelta(hours=hours)
     with writing(site.data_dir) as db:
-        if alert_id is None:
+        alert = None if alert_id is None else _alert(db, alert_id)
+        details = {"alert": alert_id, "until": iso_utc(until)}
+        audit.record(db, "mute" if hours else "unmute", by, why, now, alert["deck"] if alert else None, details)
+        if alert is None:
             set_fact(db, "muted_until", iso_utc(until))
-        elif (alert := _alert(db, alert_id))["closed"]:
+        elif alert["closed"]:
             raise InputError(f"Alert {alert_id} is closed, so there is nothing to mute.")
         else:
             AlertBook(db, site, now).mute(alert, until)
@@ -50,7 +57,7 @@ def mute(site: Site, alert_id: int | None, hours: float, now: datetime | None = 
 
 def send_test(site: Site) -> tuple[dict[str, bool], bool]:
     """Page every target now, and queue an MQTT event. Returns whether each took its page, and whether it is queued."""
-    targets = load_targets(site)
+    targets = load_targets(site.alerts)
     if not targets and site.mqtt is None:
         raise InputError("Alerts have nowhere to go. Give urls_file in [alerts], or a broker in [mqtt].")
     text = f"This is a test of the alerts of {site.site.id}. Nothing needs to be done."

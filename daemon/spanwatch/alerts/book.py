@@ -17,7 +17,7 @@ from spanwatch.strict_json import iso_utc, to_json
 
 Change = Literal["opened", "escalated", "reminder", "acknowledged", "muted", "closed"]
 LISTS = ("subjects", "evidence", "rivals")
-BOOKKEEPING = ("loss", "published", "paged", "untold")
+BOOKKEEPING = ("loss", "published", "paged", "untold", "withdrawn")
 NEEDS_ATTENTION = "closed is null or (untold is not null and published is not null)"  # as in the index `open_alerts`
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from spanwatch_models.assessment.results import Finding, Severity
 
-Kind = Literal["damage", "changed", "sensor_fault", "no_data", "disk"]
+Kind = Literal["damage", "changed", "sensor_fault", "no_data", "disk", "shaking", "signal_lost", "probe"]
 STRUCTURAL: tuple[Kind, ...] = ("damage", "changed")  # one alert serves both
 SEVERITIES: tuple[Severity, ...] = ("notice", "warning", "critical")
 GROWTH, LEAST_GROWTH = 1.5, 0.02  # a loss that has grown this much is news; its estimate wavers by less

@@ -59,7 +59,7 @@ def watch_flow(book: AlertBook, verdict: Verdict, count: int = 1) -> None:
     if lasting:
         watch.flowing_windows = 0
         since = verdict.start_utc - (watch.silent_windows[lasting[0]] - count) * site.acquisition.window
-        source = f" from deck {', '.join(lasting)}" if site.decks else ""
+        source = f" from deck {', '.join(lasting)}" if len(site.all_decks) > 1 else ""
         message = f"No usable data{source} since {local_time(site, since)}."
         book.report(None, no_data(lasting, message, silent[lasting[0]].assessment.reason), verdict.start_utc)
     elif not silent:
@@ -90,7 +90,7 @@ def watch_clock(book: AlertBook) -> None:
         note_arrival(book)
     elif book.now - datetime.fromisoformat(heard) >= _silent_windows(book.site) * book.site.acquisition.window:
         message = f"No new window has arrived since {local_time(book.site, heard)}."
-        _report_silence(
+        report_silence(
             book,
             message,
             "The daemon runs, but gets no samples, cannot analyse them, or finds them stamped in the past or future.",
@@ -104,11 +104,7 @@ def watch_disk(book: AlertBook, has_room: bool) -> None:
         book.close(alert, book.now, "The disk has room again.")
 
 
-def report_failing_driver(book: AlertBook, problem: str) -> None:
-    _report_silence(book, "The driver keeps failing, and restarting it does not help.", problem, reword=True)
-
-
-def _report_silence(book: AlertBook, message: str, evidence: str, reword: bool) -> None:
+def report_silence(book: AlertBook, message: str, evidence: str, reword: bool = True) -> None:
     watch = _flow_watch(book)
     if watch.flowing_windows:
         set_fact(book.db, "watch", asdict(replace(watch, flowing_windows=0)))

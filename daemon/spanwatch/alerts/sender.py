@@ -4,12 +4,14 @@ import json
 import logging
 import threading
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Protocol
 
 from sqlite_utils import Database
 
 from spanwatch.alerts.targets import Target, load_targets
-from spanwatch.settings.site import Site
-from spanwatch.store.database import Row, StorageError, reading, rows, writing
+from spanwatch.settings.alerts import AlertSettings
+from spanwatch.store.database import SITE, Format, Row, StorageError, reading, rows, writing
 from spanwatch.strict_json import iso_utc, to_json
 
 log = logging.getLogger(__name__)
@@ -19,12 +21,22 @@ FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=30), timedelta(minutes=30)
 MOST_ATTEMPTS = 340  # about a week of the daemon's running time
 
 
+class Paging(Protocol):
+    """A site, or the hub."""
+
+    @property
+    def data_dir(self) -> Path: ...
+
+    @property
+    def alerts(self) -> AlertSettings: ...
+
+
 class Sender:
     """Make it at start-up, where it refuses a bad URL file; then give `run` a thread."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._targets = load_targets(site)
+    def __init__(self, owner: Paging, kind: Format = SITE) -> None:
+        self._data_dir, self._kind = owner.data_dir, kind
+        self._targets = load_targets(owner.alerts)
         self._unsaved: dict[int, Row] = {}  # what a full disk kept from the database, so that no page goes out twice
 
     def run(self, stop: threading.Event) -> None:
@@ -40,7 +52,7 @@ class Sender:
 
     def deliver(self, now: datetime) -> None:
         """When any page is due, try all that wait: they then arrive in order, and one that is refused blocks none."""
-        with reading(self._site.data_dir) as db:
+        with reading(self._data_dir, self._kind) as db:
             waiting = [page | self._unsaved.get(page["id"], {}) for page in waiting_pages(db)]
         if any(_is_due(page, now) for page in waiting):
             for page in waiting:
@@ -74,7 +86,7 @@ class Sender:
     def _save(self) -> None:
         sql = """update notifications set reached = :reached, attempts = :attempts, due = :due, problem = :problem
                  where id = :id"""
-        with writing(self._site.data_dir) as db:
+        with writing(self._data_dir, self._kind) as db:
             db.conn.executemany(sql, [{"id": page_id} | outcome for page_id, outcome in self._unsaved.items()])
         self._unsaved.clear()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from spanwatch.settings.site import Site
+from spanwatch.settings.alerts import AlertSettings
 from spanwatch_models.errors import InputError
 
 CREDENTIAL = "alert-urls"
@@ -24,9 +24,9 @@ class Target:
         return bool(self.service.notify(body, title, NOTIFY_TYPES[severity], body_format="text", timeout=TIMEOUT_S))
 
 
-def load_targets(site: Site) -> list[Target]:
+def load_targets(settings: AlertSettings) -> list[Target]:
     """From `alerts.urls_file`, or else the systemd credential: one URL a line, and # starts a comment line."""
-    path = site.alerts.urls_file or _credential()
+    path = settings.urls_file or _credential()
     if path is None:
         return []
     if ":/" in str(path):

@@ -12,6 +12,9 @@ HEADLINES = {
     "sensor_fault": "sensor fault",
     "no_data": "no data",
     "disk": "disk full",
+    "shaking": "modes fell after shaking",
+    "signal_lost": "every channel lost",
+    "probe": "probe fault",
 }
 
 
@@ -22,7 +25,7 @@ def local_time(site: Site, time: datetime | str) -> str:
 
 def page_text(site: Site, alert: Row, change: str) -> tuple[str, str]:
     """The title and the body. The title holds no free text, since it becomes a mail header."""
-    place = f"{site.site.id}, deck {alert['deck']}" if alert["deck"] and site.decks else site.site.id
+    place = f"{site.site.id}, deck {alert['deck']}" if alert["deck"] and len(site.all_decks) > 1 else site.site.id
     label = alert["severity"] if change == "opened" else f"{change}, {alert['severity']}"
     title = f"{place}: {HEADLINES[alert['kind']]} ({'closed' if change == 'closed' else label})"
     lines = describe(site, alert)
@@ -33,7 +36,11 @@ def page_text(site: Site, alert: Row, change: str) -> tuple[str, str]:
 
 def standing(site: Site, alert: Row) -> str:
     """Such as "damage, critical, not acknowledged"."""
-    words = [alert["kind"], alert["severity"], *([f"deck {alert['deck']}"] if alert["deck"] and site.decks else [])]
+    words = [
+        alert["kind"],
+        alert["severity"],
+        *([f"deck {alert['deck']}"] if alert["deck"] and len(site.all_decks) > 1 else []),
+    ]
     words.append(f"acknowledged by {alert['acknowledged_by']}" if alert["acknowledged"] else "not acknowledged")
     if (alert["muted_until"] or "") > iso_utc(datetime.now(UTC)):
         words.append(f"muted until {local_time(site, alert['muted_until'])}")

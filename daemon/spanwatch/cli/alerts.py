@@ -17,6 +17,7 @@ def _user() -> str:
 
 
 by_option = click.option("--by", metavar="NAME", default=_user, help="Who does this.  [default: your login]")
+reason_option = click.option("--reason", metavar="TEXT", default="", help="Why, for the record.")
 
 
 @click.group("alerts")
@@ -47,13 +48,14 @@ def list_(site_file: Path, include_closed: bool, as_json: bool) -> None:
 @site_argument
 @click.argument("alert_id", metavar="ID", type=int)
 @by_option
+@reason_option
 @json_option
-def ack(site_file: Path, alert_id: int, by: str, as_json: bool) -> None:
+def ack(site_file: Path, alert_id: int, by: str, reason: str, as_json: bool) -> None:
     """Acknowledge an alert. It stops repeating, unless it gets worse."""
     from spanwatch.alerts import acknowledge
     from spanwatch.settings.site import load_site
 
-    alert = acknowledge(load_site(site_file), alert_id, by)
+    alert = acknowledge(load_site(site_file), alert_id, by, why=reason)
     if as_json:
         print_json(alert)
     else:
@@ -64,8 +66,10 @@ def ack(site_file: Path, alert_id: int, by: str, as_json: bool) -> None:
 @site_argument
 @click.argument("alert_id", metavar="[ID]", type=int, required=False)
 @click.option("--hours", type=float, default=24, show_default=True, help="For how long. 0 lifts the mute.")
+@by_option
+@reason_option
 @json_option
-def mute(site_file: Path, alert_id: int | None, hours: float, as_json: bool) -> None:
+def mute(site_file: Path, alert_id: int | None, hours: float, by: str, reason: str, as_json: bool) -> None:
     """Hold back the mail and webhooks of one alert, or of the whole site, for a while."""
     from spanwatch import alerts
     from spanwatch.alerts.wording import local_time
@@ -73,7 +77,7 @@ def mute(site_file: Path, alert_id: int | None, hours: float, as_json: bool) -> 
     from spanwatch.strict_json import iso_utc
 
     site = load_site(site_file)
-    until = alerts.mute(site, alert_id, hours)
+    until = alerts.mute(site, alert_id, hours, by, why=reason)
     subject = "The site" if alert_id is None else f"Alert {alert_id}"
     if as_json:
         print_json({"id": alert_id, "muted_until": iso_utc(until)})

@@ -3,14 +3,17 @@
 import logging
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
+from spanwatch.layout import site_layout
 from spanwatch.service.broker import Connection, connect
 from spanwatch.service.events import Events
+from spanwatch.service.login import earliest_expiry
 from spanwatch.service.requests import RequestDesk
 from spanwatch.service.session import Denials, Session
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.site import Site
+from spanwatch.store.database import StorageError
 from spanwatch.store.outbox import Outbox
 from spanwatch_models.errors import InputError
 
@@ -25,7 +28,9 @@ class Publisher:
         self._desk = RequestDesk(site, outbox, events)
         self._denials = Denials()
         self._connection_state = "connecting"
+        self._has_connected = False
         self.progress_s = time.monotonic()
+        self.certificate_expires = earliest_expiry(settings)  # the broker's own counts too, once it has been seen
 
     @property
     def state(self) -> str:
@@ -52,7 +57,12 @@ class Publisher:
 
     def _serve(self, connection: Connection, stop: threading.Event) -> None:
         log.info("Connected to the broker at %s port %d", *self._settings.address)
-        self._connection_state = "connected"
+        self.certificate_expires = connection.certificate_expires()
+        with suppress(StorageError):  # a full disk must not hold back the alert that says so
+            self._outbox.add_layout(site_layout(self._site))
+        if self._has_connected:
+            self._events.tell("broker_reconnected", f"The broker is back. It was {self._connection_state.rstrip('.')}.")
+        self._connection_state, self._has_connected = "connected", True
         session = Session(connection, self._outbox, self._events, self._denials)
         while not stop.is_set():
             session.step()

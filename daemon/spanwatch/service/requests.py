@@ -13,9 +13,10 @@ from spanwatch_models.errors import InputError
 
 log = logging.getLogger(__name__)
 
-LARGEST_REQUEST_BYTES = 1024
+LARGEST_REQUEST_BYTES = 8192
 LONGEST_RANGE = 10_000
 MOST_REQUESTS_A_MINUTE = 20
+ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 Number = Annotated[int, Field(ge=1, le=LARGEST_SEQ)]
 
 
@@ -30,7 +31,8 @@ class Acknowledge(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
     action: Literal["acknowledge"]
     alert: Number
-    by: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")
+    by: str = Field("", max_length=100, pattern=ONE_LINE)
+    why: str = Field("", max_length=500, pattern=ONE_LINE)
 
 
 REQUEST: TypeAdapter[Resend | Acknowledge] = TypeAdapter(Annotated[Resend | Acknowledge, Field(discriminator="action")])
@@ -63,7 +65,7 @@ class RequestDesk:
             return f"{self._outbox.resend(first, last)} messages of seq {first} to {last} are sent again."
         if not (self._site.mqtt and self._site.mqtt.allow_acknowledge):
             raise InputError("Acknowledging over MQTT needs allow_acknowledge = true in the site file's [mqtt].")
-        acknowledge(self._site, request.alert, f"{request.by} (over MQTT)".strip())
+        acknowledge(self._site, request.alert, f"{request.by} (over MQTT)".strip(), why=request.why)
         return f"Alert {request.alert} is acknowledged."
 
 

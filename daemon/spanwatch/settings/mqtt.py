@@ -1,5 +1,6 @@
 """The [mqtt] table."""
 
+from ipaddress import ip_address
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -11,7 +12,7 @@ class MqttSettings(Section):
     host: str = Field(min_length=1, max_length=253)
     port: int | None = Field(None, ge=1, le=65535)  # left out: 1883, or 8883 with TLS
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
-    tls: bool = False
+    tls: bool | None = None  # left out: yes, unless the broker is on this computer
     ca_file: SitePath | None = None
     certificate_file: SitePath | None = None
     key_file: SitePath | None = None
@@ -24,7 +25,15 @@ class MqttSettings(Section):
 
     @property
     def uses_tls(self) -> bool:
-        return self.tls or self.ca_file is not None or self.certificate_file is not None
+        return self._asks_for_tls or self.has_tls_by_default
+
+    @property
+    def has_tls_by_default(self) -> bool:
+        return self.tls is None and not self._asks_for_tls and (self.port == 8883 or not _is_loopback(self.host))
+
+    @property
+    def _asks_for_tls(self) -> bool:
+        return bool(self.tls or self.ca_file or self.certificate_file)
 
     @property
     def address(self) -> tuple[str, int]:
@@ -50,8 +59,14 @@ class MqttSettings(Section):
             raise ValueError("a password needs a username")
         if self.key_file and not self.certificate_file:
             raise ValueError("key_file needs a certificate_file")
-        if self.uses_tls and not self.tls and "tls" in self.model_fields_set:
+        if self.tls is False and self._asks_for_tls:
             raise ValueError("tls = false contradicts ca_file and certificate_file; remove one or the other")
-        if self.port == 8883 and not self.uses_tls and "tls" not in self.model_fields_set:
-            raise ValueError("port 8883 is for TLS; add tls = true")
         return self
+
+
+def _is_loopback(host: str) -> bool:
+    """By its spelling alone: what a name resolves to may change, or be forged."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.casefold().rstrip(".") == "localhost"

@@ -2,14 +2,16 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlite_utils import Database
+from sqlite_utils import Database, Migrations
 
-from spanwatch.store.schema import KNOWN_MIGRATIONS, migrations
+from spanwatch.store.lock import exclusive
+from spanwatch.store.schema import migrations, pretend_migrated
 from spanwatch.strict_json import to_json
 from spanwatch_models.errors import InputError
 
@@ -25,29 +27,57 @@ class DiskFull(StorageError):
     pass
 
 
-def database_path(data_dir: Path) -> Path:
-    return data_dir / "spanwatch.db"
+@dataclass(frozen=True)
+class Format:
+    """A kind of database: a site's, or the hub's."""
+
+    file_name: str
+    migrations: Migrations
+    pretend_migrated: Callable[[Database], None] | None = None  # for readers of an older one
 
 
-def require_database(data_dir: Path) -> None:
+SITE = Format("spanwatch.db", migrations, pretend_migrated)
+
+
+def database_path(data_dir: Path, kind: Format = SITE) -> Path:
+    return data_dir / kind.file_name
+
+
+def require_database(data_dir: Path, kind: Format = SITE) -> None:
     """A command run by root must not make the database, or the daemon's user could not write it."""
-    if not database_path(data_dir).exists():
-        raise InputError(f"{database_path(data_dir)} does not exist yet. `spanwatch run` or `analyse` makes it.")
+    if not (path := database_path(data_dir, kind)).exists():
+        maker = "`spanwatch run` or `analyse`" if kind is SITE else "`spanwatch fleet`"
+        raise InputError(f"{path} does not exist yet. {maker} makes it.")
 
 
-def connect(data_dir: Path) -> Database:
+def connect(data_dir: Path, kind: Format = SITE, holds_lock: bool = False) -> Database:
     """A connection for writing, to a database that is made or migrated if need be. One thread at a time may use it."""
-    path = database_path(data_dir)
+    path = database_path(data_dir, kind)
     data_dir.mkdir(parents=True, exist_ok=True)
     with _explained(path):
-        db = _open(path, "rwc")
+        db = _open(path, "rwc", kind)
         db.execute("pragma foreign_keys = on")
         db.execute("pragma synchronous = full")
         db.execute("pragma journal_size_limit = 16000000")
-        if migrations.pending(db):
-            with transaction(db):
-                migrations.apply(db)
+        if kind.migrations.pending(db):
+            _migrate(db, data_dir, kind, holds_lock)
     return db
+
+
+def _migrate(db: Database, data_dir: Path, kind: Format, holds_lock: bool) -> None:
+    """Never under the feet of an older release's daemon, which could not go on."""
+    with ExitStack() as stack:
+        if kind.migrations.applied(db) and not holds_lock:
+            try:
+                stack.enter_context(exclusive(data_dir))
+            except InputError:
+                db.close()
+                raise InputError(
+                    f"{database_path(data_dir, kind)} is in use by an older spanwatch. Restart that, which upgrades "
+                    "the database, and try again."
+                ) from None
+        with transaction(db):
+            kind.migrations.apply(db)
 
 
 def start_logging_ahead(db: Database) -> None:
@@ -66,9 +96,9 @@ def close(db: Database) -> None:
 
 
 @contextmanager
-def writing(data_dir: Path) -> Iterator[Database]:
+def writing(data_dir: Path, kind: Format = SITE) -> Iterator[Database]:
     """One short transaction on a connection of its own, which is safe beside a running daemon."""
-    db = connect(data_dir)
+    db = connect(data_dir, kind)
     try:
         with transaction(db):
             yield db
@@ -77,22 +107,31 @@ def writing(data_dir: Path) -> Iterator[Database]:
 
 
 @contextmanager
-def reading(data_dir: Path) -> Iterator[Database]:
-    """One consistent view of the database, which writes nothing. A database that is not there yet reads as empty."""
-    path = database_path(data_dir)
+def reading(data_dir: Path, kind: Format = SITE) -> Iterator[Database]:
+    """One consistent view of the database, which writes nothing.
+
+    One that is not there yet reads as empty, and one that is not migrated yet reads as if it were.
+    """
+    path = database_path(data_dir, kind)
     with _explained(path):
-        db = _open(path, "ro") if path.exists() else None
-        if db is None or not migrations.applied(db):
+        db = _open(path, "ro", kind) if path.exists() else None
+        if db is None or not kind.migrations.applied(db):
             db = Database(memory=True, execute_plugins=False)
-            migrations.apply(db)
+            kind.migrations.apply(db)
+        elif kind.pretend_migrated and kind.migrations.pending(db):
+            kind.pretend_migrated(db)
         with db, db.atomic():
             yield db
 
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
-    """All or nothing. It takes the write lock first, as one that has read already cannot wait for it."""
+    """All or nothing, also within another. It takes the write lock first, as one that has read cannot wait for it."""
     with _explained(_path_of(db)):
+        if db.conn.in_transaction:
+            with db.atomic():
+                yield
+            return
         db.execute("begin immediate")
         try:
             yield
@@ -135,11 +174,13 @@ def set_fact(db: Database, name: str, content: object) -> None:
     db.execute("insert or replace into facts values (?, ?)", (name, to_json(content)))
 
 
-def _open(path: Path, mode: str) -> Database:
+def _open(path: Path, mode: str, kind: Format) -> Database:
     address = f"{path.absolute().as_uri()}?mode={mode}"
     connection = sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
     db = Database(connection, execute_plugins=False)
-    if unknown := {migration.name for migration in migrations.applied(db)} - KNOWN_MIGRATIONS:
+    with Database(memory=True, execute_plugins=False) as empty:
+        known = {migration.name for migration in kind.migrations.pending(empty)}
+    if unknown := {migration.name for migration in kind.migrations.applied(db)} - known:
         db.close()
         raise InputError(f"{path} was written by a newer spanwatch (format {max(unknown)}). Upgrade spanwatch.")
     return db

@@ -1,5 +1,6 @@
 """Messages on their way to the broker. They are written with the results that they tell of."""
 
+import json
 import secrets
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -20,8 +21,10 @@ from spanwatch.store.lock import lock_path
 from spanwatch.strict_json import iso_utc, to_json
 
 KEEP_SENT = timedelta(days=90)
+KEPT_EVENTS = 100_000
 URGENT, ORDINARY, ASKED_AGAIN = 0, 1, 2
 LARGEST_SEQ = 2**63 - 1
+NEWEST_LAYOUT = "select max(seq) from outbox where topic = 'layout'"
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,28 @@ class Message:
     retain: bool
 
 
-def enqueue(db: Database, site: Site, topic: str, body: Mapping[str, object], retain: bool = False) -> None:
-    """Add a message within the caller's transaction. A site with no broker queues nothing."""
+def enqueue(
+    db: Database, site: Site, topic: str, body: Mapping[str, object], retain: bool = False, urgent: bool = False
+) -> None:
+    """Add a message within the caller's transaction. A site with no broker queues nothing, but logs its events."""
+    if topic == "event":
+        insert(db, "event_records", [{name: body[name] for name in ("time", "kind", "message")}])
     if site.mqtt is None:
         return
     seq = _last_seq(db) + 1
     payload = to_json(messages.envelope(topic, site.site.id, seq, fact(db, "stream") or _new_stream(db)) | dict(body))
-    priority = URGENT if topic == "alert" else ORDINARY
+    priority = URGENT if urgent or topic == "alert" else ORDINARY
     insert(db, "outbox", [{"seq": seq, "topic": topic, "payload": payload, "retain": retain, "priority": priority}])
 
 
 def prune(db: Database, settled_before: datetime) -> None:
-    db.execute("delete from outbox where settled < ?", (iso_utc(settled_before),))
+    db.execute("delete from event_records where rowid <= (select max(rowid) from event_records) - ?", (KEPT_EVENTS,))
+    db.execute("delete from outbox where settled < ? and topic != 'layout'", (iso_utc(settled_before),))
 
 
 def drop_oldest_settled(db: Database) -> None:
     """On a full disk, new results matter more than copies of messages that were sent."""
-    oldest = "select seq from outbox where settled is not null order by settled limit 500"
+    oldest = "select seq from outbox where settled is not null and topic != 'layout' order by settled limit 500"
     db.execute(f"delete from outbox where seq in ({oldest})")
 
 
@@ -108,6 +116,18 @@ class Outbox:
                  and json_extract(payload, '$.window_start') = (select max(window_start) from windows)
                  order by seq desc limit 1"""
         return next(iter(self._give(sql)), None)
+
+    def newest_layout(self) -> Message | None:
+        """The layout that the broker should retain, if it has been sent."""
+        sql = f"select * from outbox where seq = ({NEWEST_LAYOUT}) and settled is not null and problem is null"
+        return next(iter(self._give(sql)), None)
+
+    def add_layout(self, layout: Mapping[str, object]) -> None:
+        """Publish it, unless it is the one that this stream has already."""
+        with self._writing():
+            last = json.loads(value(self._db, f"select payload from outbox where seq = ({NEWEST_LAYOUT})") or "{}")
+            if last != last | dict(layout) | {"site": self._site.site.id, "stream": fact(self._db, "stream")}:
+                enqueue(self._db, self._site, "layout", layout, retain=True, urgent=True)
 
     def backlog(self) -> int:
         with self._lock:

@@ -14,6 +14,7 @@ from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.verdicts import Verdict
 
 UnusedCause = Literal["late", "time_stamp"]
+ReplacedCause = Literal["new_data", "time_stamp", "redo"]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def find_judged(db: Database, start_utc: datetime) -> Judged | None:
 def save(db: Database, verdict: Verdict, setup_id: int, live: bool, now: datetime) -> None:
     """Store a window. A verdict that it had before goes on record as replaced."""
     key = {"window_start": iso_utc(verdict.start_utc)}
-    put_on_record(db, key["window_start"], now)
+    put_on_record(db, key["window_start"], now, "new_data")
     origin = {"judged": iso_utc(now), "live": live, "setup": setup_id}
     inputs = {"coverage": verdict.coverage.to_json(), "temperatures": to_json(verdict.temperatures_c)}
     insert(db, "windows", [key | verdict.summary | origin | inputs])
@@ -83,7 +84,13 @@ def save(db: Database, verdict: Verdict, setup_id: int, live: bool, now: datetim
         deck_key = key | {"deck": deck.deck}
         outcome = {"state": deck.assessment.state, "reason": deck.assessment.reason}
         models = {"surrogate": deck.surrogate_sha256, "baseline": deck.baseline_id}
-        insert(db, "deck_windows", [deck_key | outcome | models | deck.sampling])
+        evidence = deck.evidence | {"findings": to_json(deck.evidence["findings"])}
+        insert(db, "deck_windows", [deck_key | outcome | models | deck.sampling | evidence])
+        channels = [
+            key | row | {"position": position, "faults": to_json(row["faults"])}
+            for position, row in enumerate(deck.channel_rows)
+        ]
+        insert(db, "channel_windows", channels)
         insert(db, "regions", [deck_key | row for row in deck.region_rows])
         modes = [
             key | row | {"position": position} | {part: to_json(row[part]) for part in ("shape_real", "shape_imag")}
@@ -99,13 +106,14 @@ def note_unused(db: Database, start_utc: datetime, cause: UnusedCause, seconds: 
     return db.execute(sql, (iso_utc(start_utc), cause, round(seconds, 2))).rowcount > 0
 
 
-def put_on_record(db: Database, start: str, now: datetime) -> None:
+def put_on_record(db: Database, start: str, now: datetime, cause: ReplacedCause) -> None:
     """Take a window out of the views of results, and keep its verdicts as replaced."""
     db.execute(
         """insert into replaced
-           select window_start, d.deck, d.state, d.reason, judged, ?, setup, surrogate, baseline
+           select window_start, d.deck, d.state, d.reason, judged, ?, setup, surrogate, baseline, novelty, findings,
+               temperatures, ?
            from deck_windows d join windows using (window_start) where window_start = ?""",
-        (iso_utc(now), start),
+        (iso_utc(now), cause, start),
     )
     db.execute("delete from windows where window_start = ?", (start,))
     db.execute("delete from unused where window_start = ?", (start,))

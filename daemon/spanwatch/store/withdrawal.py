@@ -37,7 +37,7 @@ def withdraw_after(db: Database, start_utc: datetime, now: datetime) -> None:
     later = db.execute("select window_start from windows where window_start > ?", (start,)).fetchall()
     for (window_start,) in later:
         judged = results.find_judged(db, datetime.fromisoformat(window_start))
-        results.put_on_record(db, window_start, now)
+        results.put_on_record(db, window_start, now, "time_stamp")
         if judged and judged.coverage.spans_s:
             results.note_unused(db, datetime.fromisoformat(window_start), "time_stamp", judged.coverage.seconds)
     db.execute("delete from memories where window_start > ?", (start,))
