@@ -16,6 +16,7 @@ from spanwatch_models.robust import nan_median, nan_quantile
 
 DEGREES_C = np.arange(-60.0, 81.0)
 KNOWN_AFTER_H, CLOSED_AFTER_H = 4.0, 24.0
+NEIGHBOURS_C = 3.0
 MARGIN_STDS, MARGIN, WIDEST_MARGIN = 5, 0.01, 0.04  # in log frequency
 THAWED_C = 2 * NEAR_FROST_C
 QUICKEST_LEARNED_FALL_PER_H = 0.01 / 24
@@ -44,12 +45,12 @@ class Weather:
     margins: Array  # (modes,): the baseline's scatter at equal temperature. Learning more would let a decay widen it
 
     @classmethod
-    def from_baseline(cls, shifts: Array, filtered_c: Array, window_h: float) -> Self:
-        """`shifts` (windows, modes) of log frequency, and `filtered_c` (windows, lags)."""
+    def from_slopes(cls, shifts: Array, filtered_c: Array, window_h: float) -> Self:
+        """With no degree learned yet. `shifts` (windows, modes) of log frequency, and `filtered_c` (windows, lags)."""
         lag = _best_lag(nan_median(shifts, axis=1), filtered_c)
         temperatures_c = filtered_c[:, lag]
         known = np.isfinite(temperatures_c)
-        weather = cls(
+        return cls(
             lag=lag,
             mean_c=float(temperatures_c[known].mean()) if known.any() else np.nan,
             slopes_per_c=_mild_slopes(shifts, temperatures_c),
@@ -58,9 +59,23 @@ class Weather:
             hours=window_h * len(shifts),
             margins=np.full(shifts.shape[1], MARGIN),
         )
-        for i in np.flatnonzero(known):
+
+    @classmethod
+    def from_baseline(cls, shifts: Array, filtered_c: Array, window_h: float) -> Self:
+        weather = cls.from_slopes(shifts, filtered_c, window_h)
+        temperatures_c = filtered_c[:, weather.lag]
+        for i in np.flatnonzero(np.isfinite(temperatures_c)):
             weather._add(weather.sums, nan_median(shifts[max(i - 2, 0) : i + 1]), temperatures_c[i], window_h)
         return replace(weather, margins=np.fmax(nan_median(weather._scatter(weather.known_degrees_c)[1]), MARGIN))
+
+    def learn_many(self, shifts: Array, temperatures_c: Array, window_h: float) -> Self:
+        """Take in windows (windows, modes) all at once. Each informs the degrees beside its own too."""
+        gaps_c = np.abs(DEGREES_C[:, None] - np.nan_to_num(temperatures_c, nan=np.inf))
+        hours = window_h * np.maximum(NEIGHBOURS_C - gaps_c, 0) / NEIGHBOURS_C**2
+        offsets = shifts - np.outer(temperatures_c, self.slopes_per_c)
+        seen = np.isfinite(offsets)
+        added = np.array([hours @ np.where(seen, offsets**power, 0) for power in range(3)])
+        return replace(self, sums=self.sums + added * (self.sums[0] < CLOSED_AFTER_H))
 
     def learn(self, shifts: Array, temperature: Temperature, window_h: float) -> Self:
         """Take in the shifts (modes,) of a window that showed no sign of change."""

@@ -1,0 +1,1 @@
+"""Verdicts and a control chart for a table of frequencies from any other system."""

@@ -1,0 +1,126 @@
+"""From a table of frequencies to a verdict for each of its rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from spanwatch.history.reasons import Reasons, day
+from spanwatch.history.results import History, Retrofit
+from spanwatch.history.table import FrequencyTable, period_s, read_history
+from spanwatch.patterns.scenarios import read_scenarios
+from spanwatch_drivers.formats.series import DateOrder
+from spanwatch_models.arrays import Array
+from spanwatch_models.errors import InputError
+from spanwatch_models.history.chart import Chart, RetrofitMethod, chart_history
+from spanwatch_models.history.rows import DAY_S, Rows
+from spanwatch_models.patterns.scenarios import Scenarios
+
+LEAST_BASELINE_VALUES = 10
+
+
+def judge_history(
+    path: str | Path,
+    baseline_until: str | date,
+    frequencies: Sequence[str],
+    temperatures: Sequence[str] = (),
+    *,
+    retrofits: Sequence[tuple[str | date, str | date]] = (),
+    retrofit_method: RetrofitMethod = "realign",
+    patterns: str | Path | None = None,
+    date_order: DateOrder | None = None,
+    sheet: str | None = None,
+) -> History:
+    """Judge a CSV file or a workbook. The baseline includes its last date, and each retrofit both of its own."""
+    if retrofit_method not in get_args(RetrofitMethod):
+        raise InputError(f"There is no retrofit method {retrofit_method!r}. Choose 'realign' or 'jda'.")
+    until_s = period_s(baseline_until, "--baseline-until", date_order)[1]
+    works_s = sorted(
+        (period_s(start, "--retrofit", date_order)[0], period_s(end, "--retrofit", date_order)[1])
+        for start, end in retrofits
+    )
+    table = read_history(path, frequencies, temperatures, date_order, sheet)
+    scenarios = None if patterns is None else read_scenarios(patterns, table.modes)
+    return judge_table(table, until_s, works_s, retrofit_method, scenarios)
+
+
+def judge_table(
+    table: FrequencyTable,
+    until_s: float,
+    works_s: Sequence[tuple[float, float]] = (),
+    method: RetrofitMethod = "realign",
+    scenarios: Scenarios | None = None,
+) -> History:
+    """The baseline is the rows before `until_s`."""
+    if works_s and 0 < until_s - works_s[0][0] <= DAY_S:  # the works begin on the baseline's last day
+        until_s = works_s[0][0]
+    _check_works(until_s, works_s)
+    table, numbers = with_learnable_modes(table, until_s)
+    rows = Rows.of(table.times_s, table.frequencies_hz, table.probes_c)
+    baseline_rows = int(np.searchsorted(rows.times_s, until_s))
+    chart = chart_history(rows, baseline_rows, works_s, method)
+    states, reasons = Reasons(chart, rows, table.modes, scenarios and scenarios.among(numbers)).of_rows()
+    has_data = np.isfinite(table.frequencies_hz).any(axis=1)
+
+    def spread(values: Array, blank: object) -> Array:
+        whole = np.full((len(has_data), *values.shape[1:]), blank, dtype=values.dtype)
+        whole[has_data] = values
+        return whole
+
+    return History(
+        modes=table.modes,
+        times=np.round(table.times_s).astype("datetime64[s]"),
+        states=spread(states, "no_data"),
+        reasons=spread(reasons, "This row has no frequency."),
+        novelty=spread(chart.novelty, np.nan),
+        frequencies_hz=table.frequencies_hz,
+        corrected_hz=spread(np.exp(chart.corrected + chart.references), np.nan),
+        baseline=chart.normal.report(),
+        retrofits=tuple(Retrofit.of(*works, offsets) for works, offsets in zip(works_s, chart.offsets, strict=True)),
+        notes=(*table.notes, *_notes(table, rows, chart, baseline_rows)),
+    )
+
+
+def with_learnable_modes(table: FrequencyTable, until_s: float) -> tuple[FrequencyTable, Array]:
+    """Without the modes that the baseline hardly shows, and the numbers of those that are left."""
+    in_baseline = table.times_s < until_s
+    usable = np.isfinite(table.frequencies_hz[in_baseline]).sum(axis=0) >= LEAST_BASELINE_VALUES
+    if not usable.any() or np.ptp(table.times_s[in_baseline]) < 0.9 * DAY_S:
+        span = f"Its rows run from {day(table.times_s[0])} to {day(table.times_s[-1])}" if len(in_baseline) else ""
+        raise InputError(
+            f"{table.source}: the baseline up to {day(until_s - 1)} needs a day's rows and {LEAST_BASELINE_VALUES} "
+            f"values of a frequency. {span or 'It has no rows'}: end the baseline later, or choose other columns."
+        )
+    names = np.array(table.modes, dtype=object)
+    notes = (f"{name} is left out: the baseline has under {LEAST_BASELINE_VALUES} values." for name in names[~usable])
+    table = replace(
+        table, modes=tuple(names[usable]), frequencies_hz=table.frequencies_hz[:, usable], notes=(*table.notes, *notes)
+    )
+    return table, np.flatnonzero(usable) + 1
+
+
+def _check_works(until_s: float, works_s: Sequence[tuple[float, float]]) -> None:
+    earliest_s = until_s
+    for start_s, end_s in works_s:
+        works = f"--retrofit: the works of {day(start_s)} to {day(end_s - 1)}"
+        if end_s <= start_s:
+            raise InputError(f"{works} end before they begin. Give the start first.")
+        if start_s < earliest_s:
+            raise InputError(f"{works} begin within the baseline or within other works. End those before these begin.")
+        earliest_s = end_s
+
+
+def _notes(table: FrequencyTable, rows: Rows, chart: Chart, baseline_rows: int) -> list[str]:
+    notes = []
+    if table.probes_c.shape[1] and not chart.normal.has_thermometer:
+        notes.append("The temperatures are not used: most of the baseline's are blank, impossible or stuck.")
+    if baseline_rows == len(rows):
+        notes.append("Nothing is judged: the baseline takes in every row. End it sooner.")
+    for name, column in zip(table.modes, rows.log_hz.T, strict=True):
+        last = int(np.flatnonzero(np.isfinite(column))[-1])
+        if len(rows) - last > max(rows.count_in(30 * 24), 10):
+            notes.append(f"{name} has no value after {day(rows.times_s[last])}. Damage can make a tracker lose a mode.")
+    return notes

@@ -1,0 +1,147 @@
+"""A table with a row per time and a column per mode, and the dates that a user gives with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from spanwatch_drivers.formats.cells import is_blank, numbers
+from spanwatch_drivers.formats.delimited import Delimited
+from spanwatch_drivers.formats.gaps import blank_markers
+from spanwatch_drivers.formats.labels import name_key
+from spanwatch_drivers.formats.layout import Layout
+from spanwatch_drivers.formats.series import DateOrder, naming, refuse_too_large
+from spanwatch_drivers.formats.stamps import DAY_S, date_orders, parse_dates
+from spanwatch_drivers.formats.temperatures import to_celsius
+from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column
+from spanwatch_models.arrays import Array
+from spanwatch_models.errors import InputError
+
+MAX_BYTES, MAX_MODES = 2**29, 64
+MOST_SHARED_TIMES = 0.2  # of the rows: an hour repeats when the clocks go back, but not all day
+
+
+@dataclass(frozen=True)
+class FrequencyTable:
+    source: str  # what messages call it
+    modes: tuple[str, ...]
+    times_s: Array  # (rows,), in time order. A time with no offset is taken as it is written
+    frequencies_hz: Array  # (rows, modes); NaN for a blank
+    probes_c: Array  # (rows, probes)
+    notes: tuple[str, ...] = ()
+
+    def before(self, time_s: float) -> Self:
+        rows = self.times_s < time_s
+        return replace(
+            self, times_s=self.times_s[rows], frequencies_hz=self.frequencies_hz[rows], probes_c=self.probes_c[rows]
+        )
+
+
+def read_history(
+    path: str | Path,
+    frequencies: Sequence[str],
+    temperatures: Sequence[str] = (),
+    date_order: DateOrder | None = None,
+    sheet: str | None = None,
+) -> FrequencyTable:
+    path = Path(path)
+    with naming(path):
+        refuse_too_large(path.stat().st_size, MAX_BYTES, "keep only the columns that are needed")
+        if not 0 < len(frequencies) <= MAX_MODES:
+            raise InputError(f"give --frequencies from 1 to {MAX_MODES} of its columns.")
+        file = Delimited(path, sheet=sheet)
+        layout = file.layout
+        time = find_time_column(layout, longest_step_days=40)
+        if time is None or time.clock not in ("utc", "local"):
+            raise InputError("it has no column of dates. A history begins like time,f1_hz,f2_hz,air_c.")
+        columns = _columns(layout, [*frequencies, *temperatures], time)
+        text = "".join(text for _, text in file.chunks())
+        file.check_ending(text)
+        frame = file.frame(text, as_text=time.text_columns)
+        times_s = _times_s(time, frame, date_order)
+        frame, times_s = frame[np.isfinite(times_s)], times_s[np.isfinite(times_s)]
+        # Where nothing tells, 2,924 is no frequency of thousands of hertz.
+        values = np.column_stack([numbers(frame[column], layout.decimal or ",") for column in columns])
+        notes = [_unreadable(frame[c], v, layout.headings[c]) for c, v in zip(columns, values.T, strict=True)]
+        blank_markers(values)
+        names, units = layout.names_and_units()
+        for place, column in list(enumerate(columns))[len(frequencies) :]:
+            values[:, place] = to_celsius(values[:, place], names[column], units[column])
+        times_s, values = _in_time_order(times_s, values)
+    frequencies_hz, probes_c = np.split(values, [len(frequencies)], axis=1)
+    modes = tuple(names[column] for column in columns[: len(frequencies)])
+    frequencies_hz = np.where(frequencies_hz > 0, frequencies_hz, np.nan)  # trackers write 0 or -1 for "not found"
+    return FrequencyTable(str(path), modes, times_s, frequencies_hz, probes_c, tuple(filter(None, notes)))
+
+
+def _columns(layout: Layout, wanted: Sequence[str], time: TimeColumn) -> list[int]:
+    """By heading, in any letter case, with or without its unit."""
+    found: list[int] = []
+    for name in wanted:
+        spellings = (layout.headings, layout.names_and_units()[0])
+        matches = [[c for c, heading in enumerate(each) if name_key(heading) == name_key(name)] for each in spellings]
+        columns = [column for column in matches[0] or matches[1] if column not in time.columns]
+        if len(columns) > 1:
+            raise InputError(f"two of its columns are called {name!r}. Give each its own name.")
+        if not columns:
+            others = [heading for c, heading in enumerate(layout.headings) if heading and c not in time.columns]
+            nearest = ", ".join(get_close_matches(name, others, n=8, cutoff=0))
+            remedy = f"Choose among its headings, such as: {nearest}." if others else "Give it a row of headings."
+            raise InputError(f"it has no column {name!r}. {remedy}")
+        if columns[0] in found:
+            raise InputError(f"the column {name!r} is named twice. Give each once.")
+        found += columns
+    return found
+
+
+def _times_s(time: TimeColumn, frame: Any, date_order: DateOrder | None) -> Array:
+    times_s, *others = time.readings(frame, date_order).values()
+    if others:
+        raise InputError(_ambiguous(time.first_stamp))
+    time.refuse_unreadable(frame, times_s)
+    return times_s
+
+
+def _ambiguous(stamp: str) -> str:
+    return (
+        f"the date {stamp!r} is ambiguous: the day or the month may come first. "
+        "Give --date-order day-first or month-first, or write dates as 2024-02-01."
+    )
+
+
+def _unreadable(cells: Any, values: Array, heading: str) -> str:
+    odd = [cell for cell in map(str, cells[np.isnan(values)].dropna()) if not is_blank(cell)]
+    return (
+        f"{len(odd)} cell(s) of {heading}, such as {odd[0][:40]!r}, are no numbers and count as blank." if odd else ""
+    )
+
+
+def _in_time_order(times_s: Array, values: Array) -> tuple[Array, Array]:
+    """Without the rows that joined exports repeat."""
+    order = np.argsort(times_s, kind="stable")
+    times_s, values = times_s[order], values[order]
+    same_time = np.diff(times_s, prepend=np.nan) == 0
+    before = np.roll(values, 1, axis=0)
+    repeated = same_time & ((values == before) | np.isnan(values) & np.isnan(before)).all(axis=1)
+    if (same_time & ~repeated).sum() > max(MOST_SHARED_TIMES * len(times_s), 1):
+        raise InputError(
+            "many of its rows have the same time and different values. "
+            "Give each time one row, with its time of day and a column for each mode."
+        )
+    return times_s[~repeated], values[~repeated]
+
+
+def period_s(moment: str | date, option: str, date_order: DateOrder | None = None) -> tuple[float, float]:
+    """The first second of a date or time, and the first one after it."""
+    stamp = moment.strip() if isinstance(moment, str) else moment.isoformat()
+    readings = {float(parse_dates(np.array([stamp]), order)[0]) for order in date_orders(stamp, date_order)}
+    first_s = max(readings)
+    if not first_s >= DAY_S:  # no date at all, or a time of day alone
+        raise InputError(f"{option}: {stamp[:40]!r} is no date. Write it as 2024-02-01.")
+    if len(readings) > 1:
+        raise InputError(f"{option}: {_ambiguous(stamp)}")
+    return first_s, first_s + (1 if ":" in stamp else DAY_S)

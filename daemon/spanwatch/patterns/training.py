@@ -1,0 +1,139 @@
+"""Training LVQ on the first part of a healthy history, and trying it on the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanwatch.history.judging import with_learnable_modes
+from spanwatch.history.reasons import day
+from spanwatch.history.table import FrequencyTable, period_s, read_history
+from spanwatch.patterns.scenarios import read_scenarios, site_scenarios
+from spanwatch_drivers.formats.series import DateOrder
+from spanwatch_drivers.formats.zones import moment
+from spanwatch_models.arrays import Array
+from spanwatch_models.errors import InputError
+from spanwatch_models.history.chart import chart_history
+from spanwatch_models.history.rows import Rows
+from spanwatch_models.patterns.lvq import Classifier
+from spanwatch_models.patterns.naming import Patterns, day_pools
+from spanwatch_models.patterns.scenarios import INTACT, Scenarios
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A classifier, and how it fares on the later period."""
+
+    classifier: Classifier
+    rows: int  # in each sample
+    healthy: Array  # (samples, modes): the later period's corrected shifts
+    confusion: Array  # (true, found), as shares
+
+
+@dataclass(frozen=True)
+class PatternReport:
+    scenarios: Scenarios
+    trained: tuple[datetime, datetime]
+    tested: tuple[datetime, datetime]
+    single: Trial  # row by row, as in the paper
+    pooled: Trial  # on the whitened mean of a day's rows
+    notes: tuple[str, ...]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return (INTACT, *self.scenarios.names)
+
+    def report(self) -> dict[str, Any]:
+        trials = {
+            name: {"rows": trial.rows, "samples": len(trial.healthy), "confusion": trial.confusion.round(4)}
+            for name, trial in (("single", self.single), ("pooled", self.pooled))
+        }
+        shown = {"classes": self.classes, "modes": self.scenarios.modes, "trained": self.trained, "tested": self.tested}
+        return (
+            shown | {"shifts_percent": (100 * np.expm1(self.scenarios.shifts)).round(6), "notes": self.notes} | trials
+        )
+
+    def plot(self, path: str | Path) -> None:
+        """The t-SNE pictures and the confusion matrices, as PNG, SVG or PDF."""
+        from spanwatch.patterns.plot import draw_patterns
+
+        draw_patterns(self, Path(path))
+
+
+def train_patterns(
+    source: str | Path,
+    scenarios: str | Path | None = None,
+    *,
+    frequencies: Sequence[str] = (),
+    temperatures: Sequence[str] = (),
+    train_until: str | date | None = None,
+    test_until: str | date | None = None,
+    deck: str | None = None,
+    date_order: DateOrder | None = None,
+    sheet: str | None = None,
+) -> PatternReport:
+    """`source` is a site file, or a table of frequencies. By default the first half trains and the second tests."""
+    if Path(source).suffix.lower() == ".toml" or Path(source).is_dir():
+        if frequencies or temperatures or sheet:
+            raise InputError(f"{source}: a site has no columns. Leave out --frequencies, --temperatures and --sheet.")
+        table, given = _of_site(source, scenarios, deck)
+    elif scenarios is None:
+        raise InputError(f"{source}: give the table of damage scenarios with --scenarios.")
+    else:
+        table = read_history(source, frequencies, temperatures, date_order, sheet)
+        given, columns = read_scenarios(scenarios, table.modes).among(np.arange(len(table.modes)) + 1)
+        modes = tuple(table.modes[column] for column in columns)
+        table = replace(table, modes=modes, frequencies_hz=table.frequencies_hz[:, columns])
+    if test_until is not None:
+        table = table.before(period_s(test_until, "--test-until", date_order)[1])
+    if train_until is not None:
+        return try_patterns(table, given, period_s(train_until, "--train-until", date_order)[1])
+    return try_patterns(table, given, float(np.median(table.times_s)) if len(table.times_s) else 0)
+
+
+def _of_site(path: str | Path, scenarios: str | Path | None, deck_id: str | None) -> tuple[FrequencyTable, Scenarios]:
+    from spanwatch.patterns.stored import stored_history
+    from spanwatch.settings.site import load_site
+
+    site = load_site(path)
+    deck = site.deck(deck_id or (site.patterns.deck if site.patterns else None))
+    given = site_scenarios(site, deck) if scenarios is None else read_scenarios(scenarios)
+    if given is None:
+        raise InputError(f"{path}: deck {deck.id!r} has no damage scenarios. Give --scenarios, or add [patterns].")
+    return stored_history(site, deck, given.modes), given
+
+
+def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) -> PatternReport:
+    """The table's columns are the scenarios' modes, and its rows before `until_s` are trained on."""
+    table, kept = with_learnable_modes(table, until_s)
+    scenarios, _ = scenarios.among(np.array(scenarios.modes)[kept - 1])
+    rows = Rows.of(table.times_s, table.frequencies_hz, table.probes_c)
+    split = int(np.searchsorted(rows.times_s, until_s))
+    chart = chart_history(rows, split)
+    healthy, shifts = chart.healthy(rows), scenarios.with_intact
+    patterns = Patterns.train(scenarios, rows.times_s[:split], healthy[:split], rows.row_h)
+    pools = day_pools(patterns.scatter, rows.times_s[split:], healthy[split:])
+    earlier, later = (part[np.isfinite(part).mean(axis=1) >= 0.5] for part in np.split(healthy, [split]))
+    if not len(pools) or not len(earlier):
+        raise InputError(
+            f"{table.source}: training and testing each need {patterns.scatter.pooling.rows} rows in a row, free of "
+            f"frost and with half of the modes, before and after {day(until_s - 1)}. Choose another --train-until."
+        )
+    plain = Classifier.train(earlier, shifts, np.eye(len(table.modes)))
+    notes = [*table.notes]
+    if cold := int((np.isnan(healthy).all(axis=1)).sum()):
+        notes.append(f"{cold} rows near or below freezing are left out.")
+    if (alarmed := chart.onsets >= 0).any():
+        notes.append(
+            f"{alarmed.sum()} rows count as intact, though the frequencies show a change from "
+            f"{day(rows.times_s[chart.onsets[alarmed][0]])}. If it is real, end the test before it with --test-until."
+        )
+    first, last, resumed, end = map(moment, rows.times_s[[0, split - 1, split, -1]])
+    single = Trial(plain, 1, later, plain.confusion(later, shifts))
+    pooled = Trial(
+        patterns.classifier, patterns.scatter.pooling.rows, pools, patterns.classifier.confusion(pools, shifts)
+    )
+    return PatternReport(scenarios, (first, last), (resumed, end), single, pooled, tuple(notes))

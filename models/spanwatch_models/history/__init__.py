@@ -1,0 +1,1 @@
+"""Verdicts for a whole table of frequencies at once, with no shapes and no structural model."""

@@ -1,0 +1,186 @@
+"""What a table's baseline says is normal: the frequencies at each temperature, and how sure that is."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.history.pools import Pooling, Scatter, robust_stds
+from spanwatch_models.history.rows import Rows
+from spanwatch_models.novelty.deviation import poor_chi_square
+from spanwatch_models.novelty.temperature import NEAR_FROST_C
+from spanwatch_models.novelty.weather import FROST_RISE, STEEPEST_PER_C, THAW_FALL, Weather
+from spanwatch_models.retrofit.realignment import fit_offsets
+from spanwatch_models.robust import nan_median
+
+OUTLIER_STDS = 4.0
+LEAST_SHARE = 0.25  # of the baseline's rows, for those of one kind to stand for all
+LEAST_THAWED_H = 12.0
+# Deviations of a slope beyond the learned temperatures: as a share of itself, and in log frequency per °C.
+# The alarm limit lies at five or more of them.
+SLOPE_SHARE, UNEVEN_SLOPE_SHARE, LEAST_SLOPE_PER_C = 0.25, 0.1, 4e-5
+LEARNED_LATER, ACROSS_WORKS = 0.25, 0.5  # how much of that doubt stays once a degree is learned, or after works
+UNKNOWN_STD_C, UNKNOWN_DISTANCE_C = 6.0, 15.0  # for a row whose temperature is blank
+# With no thermometer at all, what the seasons that the baseline has not seen may add: in units of the weather that
+# it did see, and in log frequency.
+UNSEEN_WEATHER, UNSEEN_SHIFT, UNEVEN_SHARE = 2.0, 0.004, 0.25
+
+
+@dataclass(frozen=True)
+class ModeReport:
+    frequency_hz: float
+    percent_per_c: float  # above freezing; NaN with no thermometer
+    scatter_percent: float  # of single rows, once corrected
+    visible_percent: float  # the lasting change of this mode alone that reaches the limit, in familiar weather
+
+
+@dataclass(frozen=True)
+class Normal:
+    log_hz: Array  # (modes,): the baseline's medians, with any retrofit's offsets
+    weather: Weather  # as seen, frost included
+    thawed: Weather  # without ice: the least stiff that the sound bridge is at each temperature
+    row_stds: Array  # (modes,)
+    scatters: tuple[Scatter, Scatter]  # of short pools and of long ones
+    slope_stds_per_c: Array  # (modes,)
+    baseline_c: Array  # the thawed degrees that the baseline saw
+    unseen: float  # the share of a year that it did not see
+    realigned_at_c: float | None = None  # after works; NaN if the temperature was unknown
+
+    @classmethod
+    def learn(cls, baseline: Rows) -> Self:
+        if np.isfinite(baseline.filtered_c[:, 0]).mean() < LEAST_SHARE:
+            baseline = replace(baseline, filtered_c=baseline.filtered_c * np.nan, frosty=baseline.frosty & False)
+        log_hz = nan_median(baseline.log_hz)
+        weather, thawed, residuals, calm = _fit_weather(baseline, baseline.log_hz - log_hz)
+        at_c = baseline.filtered_c[:, weather.lag]
+        residuals = np.where(calm[:, None], residuals, np.nan)
+        short, long = (
+            Scatter.learn(pooling(baseline.row_h), baseline.times_s, residuals, np.isnan(weather.mean_c))
+            for pooling in (Pooling.short, Pooling.long)
+        )
+        spread_c = np.nan_to_num(np.std(at_c[calm])) + 0.1
+        slope_stds = np.sqrt(np.diag(short.covariance) / max(short.days / 3, 1)) / spread_c
+        return cls(
+            log_hz=log_hz,
+            weather=weather,
+            thawed=thawed,
+            row_stds=np.fmax(robust_stds(residuals), short.white_stds),
+            scatters=(short, long),
+            slope_stds_per_c=np.minimum(slope_stds, STEEPEST_PER_C / 5),
+            baseline_c=thawed.known_degrees_c,
+            unseen=max(1 - len(np.unique(baseline.times_s // (7 * 86400))) / 52, 0),
+        )
+
+    @property
+    def has_thermometer(self) -> bool:
+        return bool(np.isfinite(self.weather.mean_c))
+
+    def temperatures_c(self, rows: Rows) -> Array:
+        return rows.filtered_c[:, self.weather.lag] if self.has_thermometer else np.full(len(rows), np.nan)
+
+    def corrected(self, rows: Rows) -> Array:
+        """(rows, modes): the shifts in log frequency that the learned weather leaves, frost included."""
+        return np.asarray(rows.log_hz - self.log_hz - _expected(self.weather, self.temperatures_c(rows)))
+
+    def residuals(self, rows: Rows) -> Array:
+        """(rows, modes): the shifts against the thawed bridge, without values that belong to the mode next door."""
+        expected = self.log_hz + _expected(self.thawed, self.temperatures_c(rows))
+        return np.where(_mistracked(rows.log_hz, expected, self.row_stds), np.nan, rows.log_hz - expected)
+
+    def learning(self, residuals: Array, at_c: Array, frosty: Mask, each_h: float) -> Self:
+        """With the degrees that these pools of a calm bridge are the first to show."""
+        shifts = residuals + self.thawed.shifts_at(at_c)
+        thawed = self.thawed.learn_many(shifts[~frosty], at_c[~frosty], each_h)
+        return replace(self, weather=self.weather.learn_many(shifts, at_c, each_h), thawed=thawed)
+
+    def realigned(self, after: Rows) -> Self:
+        at_c = self.temperatures_c(after)
+        offsets = fit_offsets(self.thawed, after.log_hz - self.log_hz, at_c)
+        mild_c = np.where(at_c < NEAR_FROST_C, np.nan, at_c)
+        return replace(self, log_hz=self.log_hz + offsets, realigned_at_c=float(nan_median(mild_c)))
+
+    def covariances(self, scatter: Scatter, at_c: Array, is_blank: Mask, in_frost: bool = False) -> Array:
+        """(pools, modes, modes): how far the sound bridge's pools may lie from zero, in any weather like theirs."""
+        # With no thermometer the main direction is the weather's. A frost is no warm spell, so that leaves it out.
+        with_main = self.has_thermometer or not in_frost
+        covariance = scatter.allowed(self.unseen, with_main)
+        if self.realigned_at_c is not None:  # the offsets have an error too
+            long = self.scatters[1]
+            covariance = covariance + (long.covariance if with_main else long.rest)
+        if not self.has_thermometer:
+            seasons = _together(UNSEEN_WEATHER * self.unseen * scatter.main, UNEVEN_SHARE, with_main)
+            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen**2), UNEVEN_SHARE, with_main)
+            return np.tile(covariance + seasons, (len(at_c), 1, 1))
+        slopes = self.weather.slopes_per_c
+        per_c2 = _together(SLOPE_SHARE * slopes, UNEVEN_SLOPE_SHARE / SLOPE_SHARE) + np.diag(self.slope_stds_per_c**2)
+        per_c2 += _together(np.full(len(slopes), LEAST_SLOPE_PER_C), 1)
+        never_thawed = self.thawed.sums[0].sum(axis=0) < LEAST_THAWED_H
+        covariance = covariance + np.diag(never_thawed * (THAW_FALL / 3) ** 2)
+        distances_c = np.where(is_blank, UNKNOWN_DISTANCE_C, self._distances_c(at_c))
+        blank = UNKNOWN_STD_C**2 * np.outer(slopes, slopes)
+        return np.asarray(covariance + distances_c[:, None, None] ** 2 * per_c2 + is_blank[:, None, None] * blank)
+
+    def report(self) -> tuple[ModeReport, ...]:
+        usual_c = nan_median(self.baseline_c)[None]
+        covariance = self.covariances(self.scatters[1], usual_c, np.isnan(usual_c))[0]
+        visible = np.sqrt(poor_chi_square(len(covariance)) / np.diag(np.linalg.inv(covariance)))
+        slopes = self.weather.slopes_per_c if self.has_thermometer else np.nan * self.log_hz
+        figures = np.column_stack([np.exp(self.log_hz), 100 * slopes, 100 * self.row_stds, 100 * visible])
+        return tuple(ModeReport(*mode) for mode in figures.tolist())
+
+    def _distances_c(self, at_c: Array) -> Array:
+        """Over how many degrees the slopes have to be trusted."""
+        distances_c = _beyond(at_c, self.thawed.known_degrees_c) + LEARNED_LATER * _beyond(at_c, self.baseline_c)
+        if self.realigned_at_c is not None:
+            distances_c += np.nan_to_num(ACROSS_WORKS * np.abs(at_c - self.realigned_at_c), nan=2 * UNKNOWN_DISTANCE_C)
+        return np.asarray(distances_c)
+
+
+def _together(stds: Array, uneven_share: float, with_common: bool = True) -> Array:
+    """The covariance of modes that move together by `stds`, each give or take a share of that."""
+    return np.asarray(with_common * np.outer(stds, stds) + np.diag((uneven_share * stds) ** 2))
+
+
+def _beyond(at_c: Array, known_c: Array) -> Array:
+    if not len(known_c):
+        return np.full(len(at_c), UNKNOWN_DISTANCE_C)
+    return np.asarray(np.abs(at_c[:, None] - known_c).min(axis=1))
+
+
+def _expected(weather: Weather, at_c: Array) -> Array:
+    """A row with no temperature is compared with the baseline's median."""
+    return np.nan_to_num(weather.shifts_at(at_c))
+
+
+def _fit_weather(baseline: Rows, shifts: Array) -> tuple[Weather, Weather, Array, Mask]:
+    """Both weather models, fitted without the outliers; the residuals; and the rows that show the usual noise."""
+    residuals, at_c = shifts, baseline.filtered_c[:, 0]
+    known = np.isfinite(at_c)
+    kinds = known & ~baseline.frosty, at_c >= NEAR_FROST_C, known, np.ones(len(baseline), dtype=bool)
+    calm = next(kind for kind in kinds if kind.mean() >= LEAST_SHARE)
+    for attempt in range(3):
+        residuals = residuals - np.nan_to_num(nan_median(residuals[calm])) * (attempt == 0)
+        bounds = OUTLIER_STDS * np.fmax(robust_stds(residuals[calm]), 2e-4)
+        ceilings = np.where((at_c < NEAR_FROST_C)[:, None], FROST_RISE, bounds)
+        kept = np.where((residuals > -bounds) & (residuals < ceilings), shifts, np.nan)
+        slopes = Weather.from_slopes(kept, baseline.filtered_c, baseline.row_h)
+        at_c = baseline.filtered_c[:, slopes.lag]
+        weather = slopes.learn_many(kept, at_c, baseline.row_h)
+        thawed = slopes.learn_many(kept[~baseline.frosty], at_c[~baseline.frosty], baseline.row_h)
+        residuals = shifts - _expected(weather if baseline.frosty[calm].any() else thawed, at_c)
+    return weather, thawed, residuals, calm
+
+
+def _mistracked(log_hz: Array, expected: Array, stds: Array) -> Mask:
+    """Values that lie where a neighbouring mode belongs, while its column is blank, the same, or swapped with them."""
+    wrong, order = np.zeros(log_hz.shape, dtype=bool), np.argsort(expected[0])
+    astray = np.abs(log_hz - expected) > OUTLIER_STDS * stds
+
+    def lies_at(mode: int, other: int) -> Mask:
+        return np.asarray(astray[:, mode] & (np.abs(log_hz[:, mode] - expected[:, other]) < 3 * stds[other]))
+
+    for mode, other in [*zip(order, order[1:], strict=False), *zip(order[1:], order, strict=False)]:
+        gave_way = np.isnan(log_hz[:, other]) | (log_hz[:, other] == log_hz[:, mode]) | lies_at(other, mode)
+        wrong[:, mode] |= lies_at(mode, other) & gave_way
+    return wrong

@@ -1,0 +1,61 @@
+"""Learning vector quantisation: a few prototypes for each class, and the nearest one wins."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanwatch_models.arrays import Array
+
+PROTOTYPES_PER_CLASS = 3  # 15 for the paper's five classes
+STEPS_PER_PROTOTYPE, FIRST_RATE = 200, 0.02
+
+
+def train_lvq(samples: Array, labels: Array, prototypes: Array, classes: Array, steps: int) -> Array:
+    """LVQ1, Eq. 4 of "Machine Learning Frameworks for SHM: A Case Study on the Infante D. Henrique Bridge".
+
+    The prototype (prototypes, features) nearest to a sample moves towards it if its class is right, and else away.
+    """
+    prototypes, drawn = prototypes.copy(), np.random.default_rng(0).integers(len(samples), size=steps)
+    for rate, sample, label in zip(np.linspace(FIRST_RATE, 0, steps), samples[drawn], labels[drawn], strict=True):
+        gaps = sample - prototypes
+        winner = np.einsum("pf,pf->p", gaps, gaps).argmin()
+        prototypes[winner] += (rate if classes[winner] == label else -rate) * gaps[winner]
+    return prototypes
+
+
+@dataclass(frozen=True)
+class Classifier:
+    prototypes: Array  # (prototypes, modes), as shifts in log frequency
+    classes: Array  # (prototypes,)
+    covariance: Array  # (modes, modes), by which distances are whitened
+
+    @classmethod
+    def train(cls, healthy: Array, shifts: Array, covariance: Array) -> Self:
+        """Each class is the healthy samples (samples, modes), moved by its row of `shifts` (classes, modes)."""
+        factor = np.linalg.cholesky(covariance)
+        noise, centres = (np.linalg.solve(factor, np.nan_to_num(values).T).T for values in (healthy, shifts))
+        classes = np.repeat(np.arange(len(shifts)), PROTOTYPES_PER_CLASS)
+        steps, rng = STEPS_PER_PROTOTYPE * len(classes), np.random.default_rng(0)
+        labels = rng.integers(len(shifts), size=steps)
+        samples = centres[labels] + noise[rng.integers(len(noise), size=steps)]
+        first = centres[classes] + 0.1 * rng.normal(size=(len(classes), shifts.shape[1]))
+        return cls(train_lvq(samples, labels, first, classes, steps) @ factor.T, classes, covariance)
+
+    def whiten(self, samples: Array) -> Array:
+        return np.asarray(np.linalg.solve(np.linalg.cholesky(self.covariance), samples.T).T)
+
+    def classify(self, samples: Array) -> Array:
+        """The class of each sample (samples, modes), by the modes that it has."""
+        found = np.empty(len(samples), dtype=int)
+        kinds, kind_of = np.unique(np.isfinite(samples), axis=0, return_inverse=True)
+        for seen, rows in zip(kinds, np.split(np.argsort(kind_of), np.bincount(kind_of).cumsum()), strict=False):
+            pulls = np.linalg.solve(self.covariance[seen][:, seen], self.prototypes[:, seen].T)
+            nearness = samples[rows][:, seen] @ pulls - np.sum(self.prototypes[:, seen].T * pulls, axis=0) / 2
+            found[rows] = self.classes[nearness.argmax(axis=1)]
+        return found
+
+    def confusion(self, healthy: Array, shifts: Array) -> Array:
+        """(true, found): the shares of these healthy samples, moved by each class's shifts, that get each class."""
+        found = (self.classify(healthy + shift) for shift in shifts)
+        return np.array([np.bincount(classes, minlength=len(shifts)) / len(healthy) for classes in found])
