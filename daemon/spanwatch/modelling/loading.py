@@ -13,12 +13,7 @@ SAME_PLACE_M = 0.01
 
 
 def placements_of(deck: Deck) -> tuple[Placement, ...]:
-    if deck.bridge is None:
-        return ()
-    return tuple(
-        Placement(channel.position_m or 0.0, channel.offset_m, channel.height_m, channel.direction)
-        for channel in deck.channels
-    )
+    return tuple(Placement(s.position_m, s.offset_m, s.height_m, s.direction) for s in deck.sensors)
 
 
 def load_surrogate(deck: Deck) -> Surrogate | None:
@@ -32,13 +27,16 @@ def load_surrogate(deck: Deck) -> Surrogate | None:
     surrogate = Surrogate.load(deck.surrogate_path)
     if mismatch := mismatch_of(surrogate, deck):
         raise InputError(f"{deck.surrogate_path} was made for {mismatch}. {remedy}")
+    if deck.bridge and deck.bridge.is_part:
+        return surrogate.renamed(deck.channel_names, deck.bridge.girder().parameters)
     return surrogate
 
 
 def mismatch_of(surrogate: Surrogate, deck: Deck) -> str | None:
     """What the surrogate was made for, where that is not this deck."""
     card = surrogate.card
-    if card.channels != deck.channel_names:
+    may_share = deck.bridge and deck.bridge.is_part and len(card.channels) == len(deck.channels)
+    if card.channels != deck.channel_names and not may_share:
         return f"the channels {', '.join(card.channels)}, but the site has {', '.join(deck.channel_names)}"
     if deck.bridge is None:
         made, wanted = ([entry.name for entry in entries] for entries in (card.parameters, deck.model.parameters))
@@ -48,9 +46,9 @@ def mismatch_of(surrogate: Surrogate, deck: Deck) -> str | None:
         return f"{surrogate.region_count} regions, but spans_m and regions_per_span give {regions}"
     if not _same_lengths(card.spans_m, deck.bridge.spans_m):
         return f"spans_m = {list(card.spans_m)}, but the site has {list(deck.bridge.spans_m)}"
-    for name, made_for, now in zip(card.channels, card.placements, placements_of(deck), strict=True):
+    for name, made_for, now in zip(deck.channel_names, card.placements, placements_of(deck), strict=True):
         if made_for.direction != now.direction or not _same_lengths(astuple(made_for)[:3], astuple(now)[:3]):
-            return f"other channels: {name} was {_describe(made_for)}, and is now {_describe(now)}"
+            return f"other channels: {name} was {_describe(made_for, deck)}, and is now {_describe(now, deck)}"
     return None
 
 
@@ -58,5 +56,6 @@ def _same_lengths(first_m: tuple[float, ...], second_m: tuple[float, ...]) -> bo
     return len(first_m) == len(second_m) and np.allclose(first_m, second_m, rtol=0, atol=SAME_PLACE_M)
 
 
-def _describe(place: Placement) -> str:
-    return f"{place.direction} at {place.position_m:g} m, {place.offset_m:g} m off the axis, {place.height_m:g} m up"
+def _describe(place: Placement, deck: Deck) -> str:
+    position_m = deck.start_m + place.position_m
+    return f"{place.direction} at {position_m:g} m, {place.offset_m:g} m off the axis, {place.height_m:g} m up"

@@ -1,9 +1,8 @@
 """From a deck's settings to a fitted surrogate, by the way that the user chose."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from spanwatch.girder.deck import girder_of
 from spanwatch.modelling.installing import card_for
 from spanwatch.modelling.loading import load_surrogate
 from spanwatch.modelling.missing import missing_runs, name_runs
-from spanwatch.settings.bridge import sensors_of
 from spanwatch.settings.site import Deck, load_site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -24,7 +22,7 @@ from spanwatch_models.surrogate.from_runs import Target, train_on_runs, transfer
 from spanwatch_models.surrogate.girder_runs import TRAINING_RUNS, GirderRuns
 from spanwatch_models.surrogate.listing import Listing
 from spanwatch_models.surrogate.outcome import Outcome, name_of
-from spanwatch_models.surrogate.population import Progress, silent
+from spanwatch_models.surrogate.population import Mapper, Progress, silent
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.sources import Partners, Source, partners_by_likeness
 
@@ -45,7 +43,8 @@ class Job:
     pairs: Mapping[int, int] = field(default_factory=dict)  # {target mode: source mode}
     runs: int = TRAINING_RUNS  # of the girder
     progress: Progress = silent
-    mapper: Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]] = map  # shares out the girder's runs
+    mapper: Mapper = map  # shares out the girder's runs
+    kin: Sequence[Source] = ()  # just made for the site's other decks; one that fits saves the training
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -57,9 +56,9 @@ class Job:
         return self.deck.bridge.girder().parameters if self.deck.bridge else self.deck.model.named_parameters()
 
     def girder_runs(self, band_scale: float = 1.0) -> GirderRuns:
-        girder, sensors = girder_of(self.deck, self.site_file), sensors_of(self.deck.channels)
+        girder, sensors = girder_of(self.deck, self.site_file), self.deck.sensors
         model = GirderModel(girder, sensors, band_scale * self.deck.identification.max_frequency_hz)
-        return GirderRuns(model, self.deck.model.seed, self.runs, self.progress)
+        return GirderRuns(model, self.deck.model.seed, self.runs, self.progress, self.mapper)
 
     def listing(self, population: Path) -> Listing:
         from spanwatch.modelling.exports import read_exports
@@ -95,7 +94,9 @@ def transfer(job: Job) -> Outcome:
     if job.population is not None:
         return _from_population(job, job.population, from_nothing=job.deck.bridge is None and job.source is None)
     runs = job.girder_runs()
-    return build_from(load_source(job.source, job.progress), runs, job.pairs) if job.source else build(runs)
+    return (
+        build_from(load_source(job.source, job.progress), runs, job.pairs) if job.source else build(runs, kin=job.kin)
+    )
 
 
 def load_source(path: Path, progress: Progress) -> Source:

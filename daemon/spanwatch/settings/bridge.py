@@ -1,9 +1,19 @@
 """The [bridge] table: the girder as the drawings give it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from spanwatch.settings.section import Section
 from spanwatch_models.structure.girder import RIGID, SPRINGS, Girder, Sensor, Stretch
@@ -11,7 +21,7 @@ from spanwatch_models.structure.girder import RIGID, SPRINGS, Girder, Sensor, St
 if TYPE_CHECKING:
     from spanwatch.settings.site import ChannelSettings
 
-MAX_SPANS = 40
+MAX_SPANS, MAX_CONTINUOUS_SPANS = 200, 40
 # A property on the left does nothing unless the one on the right is given.
 NEEDS = (
     ("torsion_constant_m4", "polar_inertia_m4"),
@@ -60,9 +70,22 @@ class StretchSettings(Section):
         values = {name: (ends[0], ends[-1]) for name, ends in self if isinstance(ends, tuple)}
         return Stretch(self.from_m, self.to_m, values)
 
+    def within(self, start_m: float, end_m: float) -> Self:
+        """The part of it that lies between these positions, measured from the first."""
+        ends_m = max(self.from_m, start_m), min(self.to_m, end_m)
+        shares = [round((at_m - self.from_m) / (self.to_m - self.from_m), 9) for at_m in ends_m]
+        values = {
+            name: tuple(first * (1 - share) + last * share for share in shares)
+            for name, (first, last) in self.stretch().values.items()
+            if first != last
+        }
+        place = {"from_m": round(ends_m[0] - start_m, 9), "to_m": round(ends_m[1] - start_m, 9)}
+        return self.model_copy(update=values | place)
+
 
 class BridgeSettings(Section):
     spans_m: tuple[Annotated[float, Field(ge=0.1, le=5000)], ...] = Field(min_length=1, max_length=MAX_SPANS)
+    joints: tuple[int, ...] = ()  # the piers, from 1, over which the deck is cut
     regions_per_span: int = Field(4, ge=1, le=16)
     youngs_modulus_pa: Modulus
     poisson_ratio: float = Field(0.2, ge=0, le=0.5)
@@ -83,8 +106,43 @@ class BridgeSettings(Section):
     region_factors: tuple[PositiveFloat, ...] | None = None
     elements_per_span: int | None = Field(None, ge=2, le=64)
 
+    @field_validator("joints", mode="before")
+    @classmethod
+    def _read_joints(cls, joints: Any, info: ValidationInfo) -> Any:
+        if "spans_m" not in info.data:  # that error is enough
+            return ()
+        piers = range(1, len(info.data["spans_m"]))
+        if isinstance(joints, str) and joints.casefold() == "all":
+            return tuple(piers)
+        if not all(type(pier) is int and pier in piers for pier in _as_list(joints)):
+            raise ValueError(
+                f'must be "all", or a list of pier numbers up to {len(piers)}; pier 1 stands between spans 1 and 2'
+            )
+        return tuple(sorted(set(_as_list(joints))))
+
+    def units(self) -> tuple["UnitSettings", ...]:
+        """The continuous girders between its joints."""
+        return tuple(self._unit(first, end) for first, end in pairwise((0, *self.joints, len(self.spans_m))))
+
+    def _unit(self, first: int, end: int) -> "UnitSettings":
+        start_m, end_m, per_span = sum(self.spans_m[:first]), sum(self.spans_m[:end]), self.regions_per_span
+        own = {name: each[first : end + 1] for name in SPRINGS if len(each := getattr(self, name) or ()) > 1}
+        own |= {
+            "spans_m": self.spans_m[first:end],
+            "joints": (),
+            "region_factors": self.region_factors and self.region_factors[first * per_span : end * per_span],
+            "sections": tuple(
+                section.within(start_m, end_m)
+                for section in self.sections
+                if min(section.to_m, end_m) - max(section.from_m, start_m) > 1e-6
+            ),
+        }
+        place = {"start_m": start_m, "first_span": first, "spans_beyond": len(self.spans_m) - end}
+        return UnitSettings.model_construct(**dict(self) | own | place)
+
     def girder(self) -> Girder:
-        values = {name: value for name, value in self if value is not None}
+        """As if it had no joints: it places things along the whole bridge. Each of its `units` vibrates."""
+        values = {name: value for name, value in self if value is not None and name not in ("joints", "start_m")}
         values |= {name: values[name][0] for name in SPRINGS if len(values.get(name, ())) == 1}
         values["sections"] = tuple(section.stretch() for section in self.sections)
         return Girder(**values)
@@ -101,6 +159,10 @@ class BridgeSettings(Section):
             )
         self._check_supports()
         self._check_sections()
+        for unit in self.units():
+            unit._check_supports()
+            if len(unit.spans_m) > MAX_CONTINUOUS_SPANS:
+                raise ValueError(f"spans_m has over {MAX_CONTINUOUS_SPANS} continuous spans; declare the deck's joints")
         return self
 
     def _check_supports(self) -> None:
@@ -125,8 +187,41 @@ class BridgeSettings(Section):
                     raise ValueError(f"sections[{number}] sets {name}; give the rest of the deck's value in [bridge]")
 
 
+class UnitSettings(BridgeSettings):
+    """A run of spans that is continuous, and its place in the whole bridge."""
+
+    start_m: float = 0.0
+    first_span: int = 0
+    spans_beyond: int = 0
+
+    @property
+    def end_m(self) -> float:
+        return self.start_m + sum(self.spans_m)
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.first_span or self.spans_beyond)
+
+    @property
+    def name(self) -> str:
+        first, last = self.first_span + 1, self.first_span + len(self.spans_m)
+        return f"Span {first}" if first == last else f"Spans {first}-{last}"
+
+    def carries(self, position_m: float | None) -> bool:
+        return position_m is not None and self.start_m - 1e-6 <= position_m <= self.end_m + 1e-6
+
+    def sensors(self, channels: Iterable["ChannelSettings"]) -> tuple[Sensor, ...]:
+        """On its own girder."""
+        return tuple(replace(s, position_m=round(s.position_m - self.start_m, 9)) for s in sensors_of(channels))
+
+    def likeness(self, channels: Iterable["ChannelSettings"]) -> object:
+        """Equal for units that one surrogate serves: the same girder, with sensors in the same places and order."""
+        sensors = tuple(replace(sensor, position_m=round(sensor.position_m, 2)) for sensor in self.sensors(channels))
+        return replace(self.girder(), first_span=0, spans_beyond=0), sensors
+
+
 def sensors_of(channels: Iterable["ChannelSettings"]) -> tuple[Sensor, ...]:
-    """Where the channels of a deck with a [bridge] sit. The site has checked that each has a position."""
+    """Where channels sit along the whole bridge. The site has checked that each has a position."""
     return tuple(
         Sensor(channel.position_m or 0.0, channel.offset_m, channel.direction, channel.height_m) for channel in channels
     )

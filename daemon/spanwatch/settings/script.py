@@ -21,11 +21,12 @@ from spanwatch_drivers.simulated.script import (
     SensorFault,
     Spell,
     Swap,
+    on_deck,
 )
 from spanwatch_models.structure.girder import Girder
 
 if TYPE_CHECKING:
-    from spanwatch.settings.site import Site
+    from spanwatch.settings.site import Deck, DeckSettings, Site
 
 DeckShare = Annotated[float, Field(gt=0, le=0.99)]
 Hour = Annotated[float, Field(ge=0, le=24)]
@@ -77,10 +78,23 @@ class DeckEvent(Timed):
         """Raises ValueError if the girder has no such place."""
 
     def check(self, site: "Site") -> None:
-        decks = [deck for deck in site.all_decks if self.deck in (None, deck.id)]
-        if len(decks) != 1 or decks[0].bridge is None:
+        struck = [
+            structure
+            for structure in site.structures
+            if self.deck in (None, structure.id, *(deck.id for deck in site.decks_of(structure)))
+        ]
+        if len(struck) != 1:
             raise ValueError(f"deck must be one of {', '.join(deck.id for deck in site.all_decks)}")
-        self.changes(decks[0].bridge.girder())
+        if not any(self.changes_to(struck[0], deck) for deck in site.decks_of(struck[0])):
+            raise ValueError("that place lies on a joint, or on another deck; places count along the whole bridge")
+
+    def changes_to(self, structure: "DeckSettings", deck: "Deck") -> list[Change]:
+        """What it does to one of a structure's decks, placed on that deck's own girder."""
+        if self.deck not in (None, structure.id, deck.id) or not (structure.bridge and deck.bridge):
+            return []
+        girder = deck.bridge.girder()
+        parts = (on_deck(change, girder, deck.start_m) for change in self.changes(structure.bridge.girder()))
+        return [part for part in parts if part]
 
 
 class StretchEvent(DeckEvent):

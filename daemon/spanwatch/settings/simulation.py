@@ -1,12 +1,12 @@
 """The [simulation] table."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from spanwatch.settings.bridge import sensors_of
 from spanwatch.settings.script import DeckEvent, Event, SpellEvent, WiringEvent
 from spanwatch.settings.section import Section
 from spanwatch_drivers.protocol import Driver
@@ -15,8 +15,9 @@ from spanwatch_drivers.simulated.weather import Climate
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
-    from spanwatch.settings.site import Site
+    from spanwatch.settings.site import DeckSettings, Site
     from spanwatch_drivers.simulated.bridge import SimulatedBridge
+    from spanwatch_drivers.simulated.deck import DeckPlan
 
 TIMELINE_FILE = "simulation.json"
 SAMPLES_PER_CYCLE = 2.5  # at the top of the band
@@ -38,6 +39,7 @@ class SimulationSettings(Section):
     duration_days: PositiveFloat | None = None
     rate_hz: float = Field(100, ge=1, le=2000, multiple_of=0.1)
     scatter: float = Field(1, ge=0, le=5)
+    pier_coupling: float = Field(0.01, ge=0, le=0.1)
     vehicles_per_hour: float = Field(600, ge=0, le=20_000)
     noise_m_s2_per_root_hz: NonNegativeFloat = 3e-5
     thermometers: tuple[Literal["air", "deck"], ...] = ("air",)
@@ -68,22 +70,15 @@ class SimulationSettings(Section):
     def simulate(self, site: "Site", start_utc: datetime | None = None) -> "SimulatedBridge":
         """The site's bridge as built. With no start here or in the table, the data folder keeps one."""
         from spanwatch_drivers.simulated.bridge import Conditions, SimulatedBridge
-        from spanwatch_drivers.simulated.deck import DeckPlan
         from spanwatch_drivers.simulated.driver import kept_start
 
         self.check(site)
-        plans = []
-        for deck in site.all_decks:
-            assert deck.bridge is not None
-            girder = deck.bridge.girder()
-            events = [event for event in self.script if isinstance(event, DeckEvent) and event.deck in (None, deck.id)]
-            changes = tuple(part for event in events for part in event.changes(girder))
-            top_hz = deck.identification.max_frequency_hz
-            plans.append(DeckPlan(deck.id, girder, sensors_of(deck.channels), deck.columns, top_hz, changes))
+        plans = [plan for structure in site.structures for plan in self._plans(site, structure)]
         conditions = Conditions(
             seed=self.seed,
             rate_hz=self.rate_hz,
             scatter=self.scatter,
+            pier_coupling=self.pier_coupling,
             vehicles_per_hour=self.vehicles_per_hour,
             noise_m_s2_per_root_hz=self.noise_m_s2_per_root_hz,
             thermometers=tuple(dict.fromkeys(self.thermometers)),
@@ -93,6 +88,16 @@ class SimulationSettings(Section):
         )
         start_utc = start_utc or self.start or kept_start(site.data_dir / TIMELINE_FILE, site.acquisition.window)
         return SimulatedBridge(plans, start_utc, conditions)
+
+    def _plans(self, site: "Site", structure: "DeckSettings") -> Iterator["DeckPlan"]:
+        from spanwatch_drivers.simulated.deck import DeckPlan
+
+        events = [event for event in self.script if isinstance(event, DeckEvent)]
+        for deck in site.decks_of(structure):
+            assert deck.bridge is not None
+            changes = tuple(change for event in events for change in event.changes_to(structure, deck))
+            top_hz = deck.identification.max_frequency_hz
+            yield DeckPlan(deck.id, deck.bridge.girder(), deck.sensors, deck.columns, top_hz, changes)
 
     def open(self, site: "Site") -> Driver:
         from spanwatch_drivers.simulated.driver import SimulatedDriver

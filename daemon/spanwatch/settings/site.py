@@ -1,22 +1,21 @@
 """The whole site file, and the decks that it describes."""
 
-import tomllib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import Field, model_validator
 
 from spanwatch.settings.alerts import AlertSettings
-from spanwatch.settings.bridge import BridgeSettings
+from spanwatch.settings.bridge import BridgeSettings, UnitSettings
 from spanwatch.settings.dashboard import DashboardSettings
 from spanwatch.settings.events import EventSettings
 from spanwatch.settings.hardware import NidaqmxSettings, Wiring
 from spanwatch.settings.identification import IdentificationSettings
+from spanwatch.settings.loading import ALL_DEFAULTS, load_settings
 from spanwatch.settings.model import ModelSettings
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.patterns import PatternSettings
@@ -26,18 +25,10 @@ from spanwatch.settings.section import Identifier, Section, SitePath
 from spanwatch.settings.service import AcquisitionSettings, ArchiveSettings
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch_models.errors import InputError
+from spanwatch_models.structure.girder import Sensor
 
 MAX_CHANNELS = 256
 SINGLE_DECK = "main"
-ALL_DEFAULTS: Any = {}  # a table that is left out is read as an empty one, so that its paths are resolved too
-
-CAUSES = {  # in the terms of TOML, where pydantic's are those of Python
-    "missing": "is missing",
-    "model_type": "must be a table of keys, under a heading such as [site] or [[channels]]",
-    "tuple_type": "must be a list: values in square brackets, or tables under double ones, such as [[channels]]",
-    "string_type": "must be text in quotes",
-    "zoneinfo_str": 'is no time zone; write one like "Europe/Madrid" or "UTC"',
-}
 
 
 class Identity(Section):
@@ -84,12 +75,32 @@ class Deck:
     """A structure that vibrates as one, with its own channels, modes, surrogate and baseline."""
 
     id: str
-    channels: tuple[ChannelSettings, ...]
+    channels: tuple[ChannelSettings, ...]  # their positions count from the whole bridge's start
     columns: tuple[int, ...]  # of its channels among the site's
-    bridge: BridgeSettings | None
+    bridge: UnitSettings | None  # its own spans; positions in it count from its own start
     model: ModelSettings
     identification: IdentificationSettings
-    surrogate_path: Path
+    surrogate_path: Path  # equal decks of a viaduct have the same one
+    neighbours: tuple[str, ...] = ()  # the ids of the viaduct's other decks, the nearest first
+
+    @property
+    def start_m(self) -> float:
+        return self.bridge.start_m if self.bridge else 0.0
+
+    @property
+    def first_span(self) -> int:
+        """How many spans of the whole bridge lie before it."""
+        return self.bridge.first_span if self.bridge else 0
+
+    @property
+    def first_region(self) -> int:
+        """How many regions of the whole bridge lie before it."""
+        return self.bridge.first_span * self.bridge.regions_per_span if self.bridge else 0
+
+    @property
+    def sensors(self) -> tuple[Sensor, ...]:
+        """Where its channels sit on its own girder."""
+        return self.bridge.sensors(self.channels) if self.bridge else ()
 
     @property
     def channel_names(self) -> tuple[str, ...]:
@@ -126,10 +137,15 @@ class Site(Section):
     def channel_names(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels)
 
+    @property
+    def structures(self) -> tuple[DeckSettings, ...]:
+        """The [[decks]], or the one bridge of a site that lists none. Joints cut each into several decks."""
+        return self.decks or (DeckSettings(id=SINGLE_DECK, bridge=self.bridge),)
+
     @cached_property
     def all_decks(self) -> tuple[Deck, ...]:
-        """The [[decks]], or the one deck of a site that lists none."""
-        return tuple(map(self._deck, self.decks or [DeckSettings(id=SINGLE_DECK, bridge=self.bridge)]))
+        """Those that have channels."""
+        return tuple(deck for structure in self.structures for deck in self.decks_of(structure) if deck.channels)
 
     def deck(self, deck_id: str | None = None) -> Deck:
         """The deck of that name; a site with one deck needs none."""
@@ -139,21 +155,33 @@ class Site(Section):
             raise InputError(f"{cause}. Choose one deck with --deck: {', '.join(deck.id for deck in self.all_decks)}.")
         return chosen[0]
 
-    def _deck(self, deck: DeckSettings) -> Deck:
-        columns = tuple(i for i, channel in enumerate(self.channels) if channel.deck in (None, deck.id))
-        return Deck(
-            id=deck.id,
-            channels=tuple(self.channels[i] for i in columns),
-            columns=columns,
-            bridge=deck.bridge,
-            model=deck.model or self.model,
-            identification=deck.identification or self.identification,
-            surrogate_path=self.data_dir / (f"surrogate-{deck.id}.onnx" if self.decks else "surrogate.onnx"),
-        )
+    def decks_of(self, structure: DeckSettings) -> list[Deck]:
+        """From its start to its end, those with no channel too."""
+        units = structure.bridge.units() if structure.bridge else (None,)
+        prefix = f"{structure.id}-" if self.decks else ""
+        ids = [
+            prefix + unit.name.lower().replace(" ", "-") if unit and unit.is_part else structure.id for unit in units
+        ]
+        decks, paths = [], dict[object, Path]()
+        for deck_id, unit in zip(ids, units, strict=True):
+            columns = tuple(
+                column
+                for column, channel in enumerate(self.channels)
+                if channel.deck in (None, structure.id, deck_id) and (unit is None or unit.carries(channel.position_m))
+            )
+            channels = tuple(self.channels[column] for column in columns)
+            path = self.data_dir / (f"surrogate-{deck_id}.onnx" if self.decks or len(units) > 1 else "surrogate.onnx")
+            path = paths.setdefault(unit and unit.likeness(channels), path)
+            model, identification = structure.model or self.model, structure.identification or self.identification
+            decks.append(Deck(deck_id, channels, columns, unit, model, identification, path))
+        watched = [deck.id for deck in decks if deck.channels]
+        return [replace(deck, neighbours=_nearest_first(watched, deck.id)) if deck.channels else deck for deck in decks]
 
     @model_validator(mode="after")
     def _check_decks(self) -> Self:
+        cut = {structure.id: self.decks_of(structure) for structure in self.structures}
         deck_ids = [deck.id for deck in self.decks]
+        deck_ids += [deck.id for decks in cut.values() if len(decks) > 1 for deck in decks]
         for table, names in (("channels", self.channel_names), ("decks", deck_ids)):
             for name, count in Counter(name.casefold() for name in names).items():
                 if count > 1:
@@ -161,17 +189,15 @@ class Site(Section):
         if self.decks and self.bridge:
             raise ValueError("with [[decks]], each deck has its own [decks.bridge]; move [bridge] there")
         for channel in self.channels:
-            if channel.deck not in deck_ids and (deck_ids or channel.deck):
+            if channel.deck not in deck_ids and (self.decks or channel.deck):
                 raise ValueError(f"channel {channel.name!r}: deck must be the id of one of the [[decks]] {deck_ids}")
+        for structure in self.structures:
+            _check_channels(self.channels, structure, cut[structure.id])
         for deck in self.all_decks:
-            if not deck.channels:
-                raise ValueError(f'deck {deck.id!r} has no channel; add deck = "{deck.id}" to its [[channels]]')
             for name in {p.name.casefold() for p in deck.model.parameters} & {*map(str.casefold, deck.channel_names)}:
                 raise ValueError(f"{name!r} is both a parameter and a channel; a population needs a column for each")
             if deck.bridge and deck.model.parameters:
                 raise ValueError("model.parameters take the place of a girder's regions; remove them or [bridge]")
-            if deck.bridge:
-                _check_positions(deck.channels, sum(deck.bridge.spans_m))
         if self.acquisition.driver == "simulated":
             self.simulation.check(self)
         if self.acquisition.driver == "nidaqmx":
@@ -179,32 +205,25 @@ class Site(Section):
         return self
 
 
-def _check_positions(channels: tuple[ChannelSettings, ...], length_m: float) -> None:
+def _nearest_first(ids: list[str], own: str) -> tuple[str, ...]:
+    return tuple(sorted(ids, key=lambda other: abs(ids.index(other) - ids.index(own)))[1:])
+
+
+def _check_channels(channels: tuple[ChannelSettings, ...], structure: DeckSettings, decks: list[Deck]) -> None:
+    """Each of the structure's channels lies on exactly one of its decks."""
     for channel in channels:
-        if channel.position_m is None or not 0 <= channel.position_m <= length_m + 1e-6:
-            raise ValueError(f"channel {channel.name!r} needs a position_m on the deck, from 0 to {length_m:g}")
-
-
-def _describe(error: ErrorDetails) -> str:
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
-    cause = CAUSES.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return f"{key}: {cause}" if key else cause
+        allowed = [deck for deck in decks if channel.deck in (None, structure.id, deck.id)]
+        homes = [deck.id for deck in allowed if channel in deck.channels]
+        if len(homes) > 1:
+            choices = " or ".join(f'deck = "{home}"' for home in homes)
+            raise ValueError(f"channel {channel.name!r} sits on a joint; say on which side, with {choices}")
+        if allowed and not homes and (last := allowed[-1].bridge):
+            extent = f"from {allowed[0].start_m:g} to {last.end_m:g}"
+            raise ValueError(f"channel {channel.name!r} needs a position_m on the deck, {extent}")
+    if not any(deck.channels for deck in decks):
+        raise ValueError(f'deck {structure.id!r} has no channel; add deck = "{structure.id}" to its [[channels]]')
 
 
 def load_site(path: str | Path) -> Site:
     """Read and check a site file. Paths in it are relative to the file."""
-    path = Path(path)
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Site.model_validate(tables, context={"folder": path.absolute().parent})
-    except IsADirectoryError as error:
-        raise InputError(f"{path} is a folder. Give the site file, such as {path / 'site.toml'}.") from error
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. `spanwatch init DIR` writes a site file.") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
-    except ValidationError as error:
-        causes = [
-            _describe(detail) for detail in error.errors() if detail["type"] != "too_short" or not detail["input"]
-        ]
-        raise InputError(f"{path}: {'; '.join(causes[:5])}.") from error
+    return load_settings(path, Site, "`spanwatch init DIR` writes a site file.")

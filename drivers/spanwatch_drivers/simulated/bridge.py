@@ -11,6 +11,7 @@ from spanwatch_drivers.protocol import Reading
 from spanwatch_drivers.simulated.chance import stream
 from spanwatch_drivers.simulated.deck import BuiltDeck, DeckPlan, TrueModes
 from spanwatch_drivers.simulated.faults import spoil
+from spanwatch_drivers.simulated.piers import Row, rows_of
 from spanwatch_drivers.simulated.script import SensorFault, Shock, Spell, Swap
 from spanwatch_drivers.simulated.shocks import jolt, lasts_s
 from spanwatch_drivers.simulated.traffic import TILE_S, shake, vehicles_per_second
@@ -29,6 +30,7 @@ class Conditions:
     seed: int = 0
     rate_hz: float = 100.0  # a whole number of samples in 10 s
     scatter: float = 1.0  # 0 builds the bridge exactly as drawn
+    pier_coupling: float = 0.01
     vehicles_per_hour: float = 600.0  # by day
     noise_m_s2_per_root_hz: float = 3e-5
     thermometers: tuple[str, ...] = ("air",)  # of "air" and "deck"
@@ -45,9 +47,10 @@ class SimulatedBridge:
         self.tile_samples = round(TILE_S * self.rate_hz)
         self._start_s = start_utc.timestamp()
         self._decks = {plan.id: BuiltDeck(plan, conditions.seed, conditions.scatter) for plan in plans}
+        self._rows = rows_of(self._decks.values(), conditions.pier_coupling)
         self._channels = sum(len(plan.columns) for plan in plans)
         self._weather = Weather(conditions.climate, conditions.spells, self._start_s, conditions.seed)
-        self._response = lru_cache(2 * len(plans))(self._make_response)
+        self._response = lru_cache(2 * len(self._rows))(self._make_response)
         self._tile = lru_cache(1)(self._make_tile)
 
     def temperature_c(self, time_utc: datetime) -> float:
@@ -58,7 +61,7 @@ class SimulatedBridge:
         return self._weather.deck_c(time_utc.timestamp())
 
     def true_modes(self, time_utc: datetime, deck_id: str | None = None) -> TrueModes:
-        """The modes of a deck (by default the first), up to about 1.5 times its band."""
+        """The modes of a deck (by default the first), up to about 1.5 times its band, as if it stood alone."""
         deck = self._decks[deck_id] if deck_id else next(iter(self._decks.values()))
         return self._modes(deck, time_utc.timestamp())
 
@@ -98,22 +101,23 @@ class SimulatedBridge:
     def _modes(self, deck: BuiltDeck, time_s: float) -> TrueModes:
         return deck.modes(time_s, time_s - self._start_s, self._weather.deck_c(time_s))
 
-    def _make_response(self, deck_id: str, tile: int) -> Array:
-        deck, middle_s = self._decks[deck_id], (tile + 0.5) * TILE_S
+    def _make_response(self, row: Row, tile: int) -> Array:
+        middle_s = (tile + 0.5) * TILE_S
         flow_per_s = vehicles_per_second(middle_s, self.conditions.vehicles_per_hour)
-        rng = stream(self.conditions.seed, f"{deck_id} traffic", tile)
-        return shake(deck, self._modes(deck, middle_s), flow_per_s, self.rate_hz, rng)
+        rng = stream(self.conditions.seed, f"{row.decks[0].plan.id} traffic", tile)
+        return shake(row, row.modes([self._modes(deck, middle_s) for deck in row.decks]), flow_per_s, self.rate_hz, rng)
 
     def _make_tile(self, tile: int) -> Array:
         """(channels, samples)"""
         conditions, size = self.conditions, self.tile_samples
         samples = stream(conditions.seed, "noise", tile).standard_normal((self._channels, size), np.float32)
         samples *= conditions.noise_m_s2_per_root_hz * (self.rate_hz / 2) ** 0.5
-        for deck_id, deck in self._decks.items():
-            ringing, fresh = self._response(deck_id, tile - 1)[:, size:], self._response(deck_id, tile)[:, :size]
-            for row, column in enumerate(deck.plan.columns):
-                samples[column, : ringing.shape[1]] += ringing[row]
-                samples[column] += fresh[row]
+        for row in self._rows:
+            ringing, fresh = self._response(row, tile - 1)[:, size:], self._response(row, tile)[:, :size]
+            for index, column in enumerate(row.columns):
+                samples[column, : ringing.shape[1]] += ringing[index]
+                samples[column] += fresh[index]
+        for deck in self._decks.values():
             for shock in deck.plan.changes:
                 if isinstance(shock, Shock):
                     self._add_shock(samples, tile * size, deck, shock)

@@ -20,6 +20,8 @@ CELLS_PER_REGION = 4
 # Standard deviations of the logarithm, as built against as drawn.
 SCATTER = {"span": 0.005, "deck": 0.04, "region": 0.03, "cell": 0.02, "torsion": 0.08, "bearing": 0.15, "gain": 0.04}
 SENSITIVITY_SCATTER, REGION_WANDER = 0.04, 0.001  # between regions: of the weather's effect, and of slow drift
+# Between the decks of a viaduct: of the weather's effect, and of their temperatures as sun and wind come and go.
+DECK_SENSITIVITY_SCATTER, DECK_WANDER_C = 0.08, 0.2
 DAMPING_RATIOS = (0.012, 0.025)
 LEAST_FACTOR, OPEN_HINGE = 1e-5, 1e-8  # what remains of a lost bearing or a ruined cell, and of a hinge
 # Where in each span the wheels shake the deck; no low mode has a node at all of them.
@@ -76,6 +78,9 @@ class BuiltDeck:
         rng = stream(seed, f"{plan.id} regions in the weather")
         self._sensitivity = 1 + scatter * SENSITIVITY_SCATTER * rng.standard_normal(drawn.region_count)
         self._wander, self._wander_size = Wander(rng, drawn.region_count), scatter * REGION_WANDER
+        apart = scatter * bool(drawn.first_span or drawn.spans_beyond)
+        self._sensitivity *= np.exp(apart * DECK_SENSITIVITY_SCATTER * rng.standard_normal())
+        self._warmth, self._warmth_c = Wander(rng), apart * DECK_WANDER_C
 
         self.loads_m = (drawn.supports_m[:-1, None] + np.outer(drawn.spans_m, LOAD_SHARES)).ravel()
         mass_kg_per_m = drawn.inertia_per_m("vertical", self.loads_m)
@@ -92,6 +97,7 @@ class BuiltDeck:
 
     def modes(self, time_s: float, elapsed_s: float, temperature_c: float) -> TrueModes:
         """At a time since 1970, which is `elapsed_s` into the script, with the deck at this temperature."""
+        temperature_c += self._warmth_c * self._warmth.at(time_s)[0]
         factors = self._factors(time_s, elapsed_s, temperature_c)
         added = np.sum([mass.share_at(time_s, elapsed_s) * self._under(mass) for mass in self._masses], axis=0)
         masses = 1 + added[None] if added.any() else None

@@ -1,12 +1,13 @@
 """What is to happen to the simulated bridge. Times are seconds from the simulation's start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Literal
 
 import numpy as np
 
 from spanwatch_models.arrays import Array
+from spanwatch_models.structure.girder import Girder
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
@@ -92,6 +93,21 @@ class Impact:
 
 Shock = Earthquake | Impact
 Change = Loss | BearingLoss | Hinge | Mass | Shock
+
+
+def on_deck(change: Change, girder: Girder, start_m: float) -> Change | None:
+    """A change to a whole viaduct, as the girder that starts at `start_m` takes it. None if it lies elsewhere."""
+    match change:
+        case Loss() | Mass():
+            from_m, to_m = max(change.from_m - start_m, 0), min(change.to_m - start_m, girder.length_m)
+            return replace(change, from_m=from_m, to_m=to_m) if to_m - from_m > 1e-6 else None
+        case BearingLoss():
+            support = change.support - girder.first_span
+            return replace(change, support=support) if 0 <= support <= len(girder.spans_m) else None
+        case Hinge() | Impact():
+            at_m, reach_m = change.position_m - start_m, 1e-6 if isinstance(change, Impact) else -1e-6
+            return replace(change, position_m=at_m) if -reach_m < at_m < girder.length_m + reach_m else None
+    return change
 
 
 @dataclass(frozen=True)

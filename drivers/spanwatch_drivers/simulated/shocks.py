@@ -27,12 +27,12 @@ def jolt(deck: BuiltDeck, modes: TrueModes, shock: Shock, rate_hz: float, seed: 
         point = np.abs(deck.loads_m - shock.position_m).argmin()
         blow = roll_off(hz / (BAND_OVERSHOOT * deck.plan.max_frequency_hz))
         response = fft.irfft((modes.shapes.T * modes.at_loads[:, point]) @ accelerance(hz, modes) * blow)[:, :samples]
-        return np.asarray(response * shock.peak_m_s2 / (np.abs(response).max() or 1))
+        return np.asarray(response * shock.peak_m_s2 / (np.abs(response).max(initial=0) or 1))
     spectra = np.zeros((len(deck.plan.sensors), len(hz)), complex)
     for direction, share in (("lateral", 1), ("vertical", VERTICAL_SHARE)):
         rng = stream(seed, f"{direction} ground", round(shock.start_s))
         ground = fft.rfft(share * _ground_m_s2(shock, rate_hz, rng), 2 * samples)
-        carried = np.array([sensor.direction == direction for sensor in deck.plan.sensors])
+        carried = np.array([sensor.direction == direction for sensor in deck.plan.sensors], float)
         driven = modes.ground_kg * [label.family == direction for label in modes.labels]
         spectra += (carried[:, None] - (modes.shapes.T * driven) @ accelerance(hz, modes)) * ground
     return np.asarray(fft.irfft(spectra)[:, :samples])

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from spanwatch_drivers.simulated.deck import BAND_OVERSHOOT, BuiltDeck, TrueModes
+from spanwatch_drivers.simulated.deck import BAND_OVERSHOOT, TrueModes
+from spanwatch_drivers.simulated.piers import Row
 from spanwatch_drivers.simulated.script import DAY_S, HOUR_S
 from spanwatch_models.arrays import Array
 
@@ -22,13 +23,13 @@ def vehicles_per_second(time_s: float, peak_per_hour: float) -> float:
     return float(peak_per_hour / HOUR_S * (1 - (1 - NIGHT_SHARE) * night))
 
 
-def shake(deck: BuiltDeck, modes: TrueModes, flow_per_s: float, rate_hz: float, rng: np.random.Generator) -> Array:
-    """The deck's accelerations under one tile's traffic: (channels, samples), the tile and then its ring-down."""
-    corner_hz = BAND_OVERSHOOT * deck.plan.max_frequency_hz
+def shake(row: Row, modes: TrueModes, flow_per_s: float, rate_hz: float, rng: np.random.Generator) -> Array:
+    """The decks' accelerations under one tile's traffic: (channels, samples), the tile and then its ring-down."""
+    corner_hz = BAND_OVERSHOOT * row.max_frequency_hz
     force_rate_hz = 10 * int(np.ceil(0.26 * corner_hz))
-    forces = rng.standard_normal((len(deck.loads_m), TILE_S, force_rate_hz), np.float32)
-    forces *= _intensity(deck.loads_m, flow_per_s, rng)[..., None].astype(np.float32)
-    modal_forces = (deck.span_mass_kg * modes.at_loads).astype(np.float32) @ forces.reshape(len(forces), -1)
+    forces = rng.standard_normal((len(row.loads_m), TILE_S, force_rate_hz), np.float32)
+    forces *= _intensity(row.loads_m, flow_per_s, rng)[..., None].astype(np.float32)
+    modal_forces = (row.span_masses_kg * modes.at_loads).astype(np.float32) @ forces.reshape(len(forces), -1)
 
     slowest_decay = np.min(2 * np.pi * modes.frequencies_hz * modes.damping_ratios)
     ringing_s = next((seconds for seconds in RINGING_S if seconds * slowest_decay >= RING_DOWN), RINGING_S[-1])

@@ -74,6 +74,8 @@ class Girder:
     sections: tuple[Stretch, ...] = ()  # a later one overrides an earlier one
     region_factors: tuple[float, ...] | None = None  # on each region's E and G, as a calibration finds them
     elements_per_span: int | None = None  # lumps the mass as an FE program with this mesh does; None is converged
+    first_span: int = 0  # in a viaduct: how many spans lie before it,
+    spans_beyond: int = 0  # and after it. Labels count along the whole viaduct
 
     @property
     def supports_m(self) -> Array:
@@ -110,9 +112,7 @@ class Girder:
     def parameters(self) -> tuple[Parameter, ...]:
         """The regions, then the torsion factor if torsion is modelled, then the bearings."""
         torsion = [Parameter("torsion", "torsion", "Torsional stiffness")] if "torsion" in self.families else []
-        bearings = [
-            Parameter(f"bearing{i + 1}", "bearing", f"Bearing at {self.support_name(i)}") for i in self.bearings
-        ]
+        bearings = [Parameter(f"bearing{i + 1}", "bearing", self._bearing_label(i)) for i in self.bearings]
         return (*map(self._region, range(self.region_count)), *torsion, *bearings)
 
     def divide(self, parts_per_span: int) -> Array:
@@ -153,12 +153,19 @@ class Girder:
         return np.asarray(density * self.along("area_m2", positions_m) + self.along("added_mass_kg_per_m", positions_m))
 
     def support_name(self, support: int) -> str:
-        return {0: "the first abutment", len(self.spans_m): "the last abutment"}.get(support, f"pier {support}")
+        pier, last = self.first_span + support, self.first_span + len(self.spans_m) + self.spans_beyond
+        return {0: "the first abutment", last: "the last abutment"}.get(pier, f"pier {pier}")
+
+    def _bearing_label(self, support: int) -> str:
+        """A pier under a joint carries a bearing for each side."""
+        at_joint = (support == 0 and self.first_span) or (support == len(self.spans_m) and self.spans_beyond)
+        side = f" of span {self.first_span + max(support, 1)}" if at_joint else ""
+        return f"Bearing{side} at {self.support_name(support)}"
 
     def _region(self, index: int) -> Parameter:
         count = self.regions_per_span
         span, part = divmod(index, count)
-        label = f"Span {span + 1}"
+        label = f"Span {self.first_span + span + 1}"
         if count > 1:
             label += f", {ORDINALS[part]} {FRACTIONS[count]}" if count in FRACTIONS else f", part {part + 1} of {count}"
         neighbours = tuple(other for other in (index - 1, index + 1) if 0 <= other < self.region_count)

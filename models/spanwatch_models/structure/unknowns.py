@@ -74,11 +74,12 @@ def _read_choice(girder: Girder, choice: str) -> list[Unknown]:
         return [Unknown(key, key, places, bounds)]
     if key in DECK_KEYS:
         raise InputError(f"{choice}: {key} is fitted for the whole deck; use {REGIONS}[{numbers}] for parts of it.")
+    first = 1 + girder.first_span * (girder.regions_per_span if key == REGIONS else 1)  # along the whole viaduct
     if numbers == "each":
-        return [Unknown(f"{key}[{place + 1}]", key, (place,), bounds) for place in places]
-    chosen = tuple(sorted({int(number) - 1 for number in numbers.split(",")}))
+        return [Unknown(f"{key}[{place + first}]", key, (place,), bounds) for place in places]
+    chosen = tuple(sorted({int(number) - first for number in numbers.split(",")}))
     if not set(chosen) <= set(places):
-        raise InputError(f"{choice}: choose from the numbers {', '.join(str(place + 1) for place in places)}.")
+        raise InputError(f"{choice}: choose from the numbers {', '.join(str(place + first) for place in places)}.")
     return [Unknown(f"{key}[{numbers}]", key, chosen, bounds)]
 
 

@@ -1,6 +1,6 @@
 """Makes a surrogate of the built-in girder, whose runs are cheap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -24,10 +24,11 @@ TRIAL_RUNS = 2048
 FAINT_SHAPE = 0.02  # of the mode's usual motion
 
 
-def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS) -> Outcome:
-    """Each family of modes from a shipped source that fits, or else from one trained on this girder."""
+def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS, kin: Sequence[Source] = ()) -> Outcome:
+    """Each family of modes from a source that fits, shipped or of its `kin`, or else trained on this girder."""
     girder, visible = runs.model.girder, _visible_modes(runs)
     candidates = shipped_sources(len(girder.spans_m), girder.region_count) if shipped else []
+    candidates += [source for source in kin if source.has_layout(len(girder.spans_m), girder.region_count)]
     parts, origins = [], []
     for family in dict.fromkeys(runs.model.labels[mode].family for mode in visible):
         modes = [mode for mode in visible if runs.model.labels[mode].family == family]
@@ -37,7 +38,7 @@ def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS) -> Outcome
         parts.append(Part(refit_last_layers(network, population), tuple(map(visible.index, modes))))
         runs.progress(f"Transferring the {family} modes", 1, 1)
         origins.append(f"{family}: {origin}")
-    advice = "Use more --runs or fewer regions_per_span, or lower max_frequency_hz; give uncoupled spans a deck each."
+    advice = "Use more --runs or fewer regions_per_span, or lower max_frequency_hz; declare any joints."
     outcome = _judged(Networks(tuple(parts)), runs, visible, "; ".join(origins), advice)
     unlearned = dict.fromkeys(range(len(visible)), "the network could not learn it well enough")
     return outcome.without_excused(unlearned | veering(outcome.comparison.true))

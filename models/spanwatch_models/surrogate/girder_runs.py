@@ -10,7 +10,7 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate import design
-from spanwatch_models.surrogate.population import Population, Progress, run_model, silent
+from spanwatch_models.surrogate.population import Mapper, Population, Progress, run_model, silent
 from spanwatch_models.surrogate.training import Similarity
 
 TRAINING_RUNS = 16384
@@ -27,6 +27,7 @@ class GirderRuns:
     seed: int
     runs: int = TRAINING_RUNS
     progress: Progress = silent
+    mapper: Mapper = map
 
     def __post_init__(self) -> None:
         modes, channels = len(self.model.labels), len(self.model.sensors)
@@ -40,7 +41,7 @@ class GirderRuns:
     @cached_property
     def training(self) -> Population:
         rows = design.service_design(self.model.parameters, self.runs, self._rng(1))
-        return run_model(self.model.modes, rows, self.progress)
+        return run_model(self.model.modes, rows, self.progress, mapper=self.mapper)
 
     @cached_property
     def box(self) -> Population:

@@ -1,7 +1,8 @@
 """A model's runs, with each mode in its own column and with one sign."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.parameters import ModelModes
 
 Progress = Callable[[str, int, int], None]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # as `map`, perhaps on other processes
 RUNS_PER_CALL = 256
 
 
@@ -37,11 +39,13 @@ def run_model(
     design: Array,
     progress: Progress = silent,
     stage: str = "Running the girder",
+    mapper: Mapper = map,
 ) -> Population:
     """The population of a model that takes factors, at a design of their logarithms."""
     frequencies_hz, shapes = [], []
-    for start in range(0, len(design), RUNS_PER_CALL):
-        modes = modes_at(np.exp(design[start : start + RUNS_PER_CALL]))
+    starts = range(0, len(design), RUNS_PER_CALL)
+    batches = (np.exp(design[start : start + RUNS_PER_CALL]) for start in starts)
+    for start, modes in zip(starts, mapper(modes_at, batches), strict=True):
         frequencies_hz.append(modes.frequencies_hz)
         shapes.append(modes.shapes.astype(np.float32))
         progress(stage, min(start + RUNS_PER_CALL, len(design)), len(design))

@@ -1,5 +1,6 @@
 """Runs a surrogate's ONNX file. This is all that a bridge-side device needs: nothing here trains."""
 
+import copy
 import hashlib
 import os
 from pathlib import Path
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
-from spanwatch_models.parameters import ModelModes
+from spanwatch_models.parameters import ModelModes, Parameter
 from spanwatch_models.surrogate.card import CARD_KEY, Card
 
 INPUT = "log_factors"
@@ -51,6 +52,12 @@ class Surrogate:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. `spanwatch model build` makes a surrogate.") from error
         return cls(content, str(path))
+
+    def renamed(self, channels: tuple[str, ...], parameters: tuple[Parameter, ...]) -> Self:
+        """The same network, in the words of another deck that equals the one it was made for."""
+        twin, by_name = copy.copy(self), {parameter.name: parameter for parameter in parameters}
+        twin.channels, twin.parameters = channels, tuple(by_name.get(own.name, own) for own in self.parameters)
+        return twin
 
     def predict(self, k: ArrayLike) -> ModelModes:
         """The modes for region factors k, (batch, regions), with every other parameter at nominal."""

@@ -44,6 +44,9 @@ class Source:
     def names_its_modes(self) -> bool:
         return any(label.family != "other" for label in self.card.modes)
 
+    def has_layout(self, spans: int, regions: int) -> bool:
+        return (len(self.card.spans_m), len(indices_of(self.card.parameters, "region"))) == (spans, regions)
+
     def input_map(self, parameters: Sequence[Parameter]) -> Array:
         """(target's parameters, source's): regions in their order, the others by name. The rest stay nominal."""
         own = self.card.parameters

@@ -70,19 +70,20 @@ def command(
     from spanwatch.girder.deck import girder_of
     from spanwatch.girder.measured import read_measured_modes
     from spanwatch.girder.rewriting import check_destination, write_calibrated
-    from spanwatch.settings.bridge import sensors_of
+    from spanwatch.modelling.sharing import twins_of
     from spanwatch.settings.site import load_site
     from spanwatch_models.structure.calibration import calibrate
     from spanwatch_models.structure.unknowns import choose_unknowns
 
-    deck = load_site(site_file).deck(deck_id)
+    site = load_site(site_file)
+    deck = site.deck(deck_id)
     drawn, out = girder_of(deck, site_file), out or site_file.with_stem(f"{site_file.stem}-calibrated")
     check_destination(site_file, out, force)
     unknowns = choose_unknowns(drawn, choices)
     measured = read_measured_modes(modes_file, deck.channel_names, numbers or ())
     with progress_bar() as progress:
-        fitted, report = calibrate(drawn, sensors_of(deck.channels), measured, unknowns, objective, seed, progress)
-    write_calibrated(site_file, out, deck.id, drawn, fitted)
+        fitted, report = calibrate(drawn, deck.sensors, measured, unknowns, objective, seed, progress)
+    write_calibrated(site_file, out, site, twins_of(site, deck), drawn, fitted)
     if as_json:
         print_json({"deck": deck.id, "site_file": out} | asdict(report))
     else:

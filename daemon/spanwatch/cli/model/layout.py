@@ -1,20 +1,24 @@
 """`spanwatch model layout`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median_high
+from typing import Any
 
 import click
 import numpy as np
 
-from spanwatch.cli.common import deck_option, json_option, print_json, print_table, progress_bar, site_argument
-from spanwatch.settings.bridge import sensors_of
-from spanwatch.settings.site import load_site
+from spanwatch.cli.common import deck_option, json_option, print_table, progress_bar, site_argument
+from spanwatch.cli.model.decks import report_each
+from spanwatch.modelling.sharing import model_groups
+from spanwatch.settings.site import Deck, load_site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.layout.information import Noise
 from spanwatch_models.layout.planning import LONG_POOL, SHORT_POOL, Outlook, Rival, best_sensors, outlook
 from spanwatch_models.layout.sobol import ModeIndices, sobol_indices
+from spanwatch_models.structure.girder import Sensor
 from spanwatch_models.structure.model import GirderModel
 
 SHOWN_RIVALS = 3
@@ -50,39 +54,54 @@ def command(
 ) -> None:
     """What the site's sensors can see, and where sensors would see most. Needs no data and no surrogate."""
     site = load_site(site_file)
-    deck = site.deck(deck_id)
-    if deck.bridge is None:
-        raise InputError(f"{site_file} has no [bridge] table for this deck. Add the girder from its drawings.")
-    girder, sensors, top_hz = deck.bridge.girder(), sensors_of(deck.channels), deck.identification.max_frequency_hz
     noise = Noise(**scatter, window_minutes=site.acquisition.window_minutes, baseline_days=site.baseline.days)
-    present, best, indices = (
-        outlook(girder, dict(zip(deck.channel_names, sensors, strict=True)), top_hz, noise),
-        None,
-        None,
-    )
-    with progress_bar() as progress:
-        if count is not None:
-            prefix = f"{deck.id}-A" if site.decks else "A"
-            places = best_sensors(girder, sensors, count, top_hz, noise, edge_m, progress)
-            best = outlook(girder, {f"{prefix}{i}": place for i, place in enumerate(places, 1)}, top_hz, noise)
-        if sobol or (sobol is None and girder.region_count <= SOBOL_REGIONS):
-            indices = sobol_indices(GirderModel(girder, sensors, top_hz, unseen=True), progress)
     hours = {"soon": SHORT_POOL * noise.window_minutes / 60, "seen": LONG_POOL * noise.window_minutes / 60}
-    if as_json:
-        print_json({"noise": noise, "hours": hours, "layout": present, "sobol": indices, "best": best})
-        return
+    is_listed = bool(site.decks) or len(site.all_decks) > 1
+
+    def work(deck: Deck) -> dict[str, Any]:
+        if deck.bridge is None:
+            raise InputError(f"{site_file} has no [bridge] table for this deck. Add the girder from its drawings.")
+        girder, sensors, top_hz = deck.bridge.girder(), deck.sensors, deck.identification.max_frequency_hz
+
+        def outlook_of(channels: dict[str, Sensor]) -> Outlook:
+            return _along_the_bridge(outlook(girder, channels, top_hz, noise), deck)
+
+        present, best, indices = outlook_of(dict(zip(deck.channel_names, sensors, strict=True))), None, None
+        with progress_bar() as progress:
+            if count is not None:
+                prefix = f"{deck.id}-A" if is_listed else "A"
+                places = best_sensors(girder, sensors, count, top_hz, noise, edge_m, progress)
+                best = outlook_of({f"{prefix}{i}": place for i, place in enumerate(places, 1)})
+            if sobol or (sobol is None and girder.region_count <= SOBOL_REGIONS):
+                indices = sobol_indices(GirderModel(girder, sensors, top_hz, unseen=True), progress)
+        if not as_json:
+            _print_report(noise, hours, present, indices, sobol)
+        if best is not None and not as_json:
+            _print_outlook(f"The best {count} sensor(s) found", best, hours)
+            _print_channels(best, deck.id if is_listed else None)
+        return {"noise": noise, "hours": hours, "layout": present, "sobol": indices, "best": best}
+
+    report_each(site, deck_id, model_groups(site, deck_id), as_json, work)
+
+
+def _along_the_bridge(own: Outlook, deck: Deck) -> Outlook:
+    channels = {name: replace(s, position_m=round(deck.start_m + s.position_m, 6)) for name, s in own.channels.items()}
+    regions = tuple(replace(region, region=deck.first_region + region.region) for region in own.regions)
+    return replace(own, channels=channels, regions=regions)
+
+
+def _print_report(
+    noise: Noise, hours: dict[str, float], present: Outlook, indices: Sequence[ModeIndices] | None, sobol: bool | None
+) -> None:
     click.echo(
         f"Estimates, assuming a scatter per half hour of {noise.frequency_std:g} in frequency and "
         f"{noise.shape_std:g} in shape,\nand a wander of {noise.wander:g} in each region's stiffness."
     )
-    _print_outlook(f"The site's {len(sensors)} sensor(s)", present, hours)
+    _print_outlook(f"The site's {len(present.channels)} sensor(s)", present, hours)
     if indices is not None:
         _print_sobol(indices)
     elif sobol is None:
         click.echo("\nAdd --sobol for the Sobol indices, which take minutes on a deck of so many regions.")
-    if best is not None:
-        _print_outlook(f"The best {count} sensor(s) found", best, hours)
-        _print_channels(best, deck.id if site.decks else None)
 
 
 def _percent(loss: float | None) -> str:

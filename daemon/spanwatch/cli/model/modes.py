@@ -1,10 +1,15 @@
 """`spanwatch model modes`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, deck_option, json_option, print_json, print_table, site_argument
+from spanwatch.cli.common import FILE, deck_option, json_option, print_table, site_argument
+from spanwatch.cli.model.decks import report_each
+
+if TYPE_CHECKING:
+    from spanwatch.settings.site import Deck
 
 FELT = 1e-3  # of a shape whose entries are of order one
 
@@ -23,37 +28,44 @@ FELT = 1e-3  # of a shape whose entries are of order one
 @json_option
 def command(site_file: Path, deck_id: str | None, top_hz: float | None, plot: Path | None, as_json: bool) -> None:
     """Print the modes of the site's girder, and draw them."""
+    from spanwatch.modelling.sharing import model_groups
+    from spanwatch.settings.site import load_site
+
+    site = load_site(site_file)
+    groups = model_groups(site, deck_id, only_one=bool(plot))
+    report_each(site, deck_id, groups, as_json, lambda deck: _modes(deck, site_file, top_hz, plot, as_json))
+
+
+def _modes(deck: "Deck", site_file: Path, top_hz: float | None, plot: Path | None, as_json: bool) -> dict[str, Any]:
     from spanwatch.girder.deck import girder_of
     from spanwatch.girder.drawing import draw_modes
     from spanwatch.pictures import check_picture
-    from spanwatch.settings.bridge import sensors_of
-    from spanwatch.settings.site import load_site
     from spanwatch_models.structure.model import GirderModel
 
-    deck = load_site(site_file).deck(deck_id)
     top_hz = top_hz or deck.identification.max_frequency_hz
-    model = GirderModel(girder_of(deck, site_file), sensors_of(deck.channels), top_hz, unseen=True)
+    model = GirderModel(girder_of(deck, site_file), deck.sensors, top_hz, unseen=True)
     if plot:
         check_picture(plot)
         draw_modes(model, plot)
     nominal = model.modes()
     modes = list(enumerate(zip(model.labels, nominal.frequencies_hz[0], nominal.shapes[0], strict=True), 1))
-    if as_json:
-        listed = [
-            {"mode": number, "family": label.family, "order": label.order, "frequency_hz": hz, "shape": shape}
-            for number, (label, hz, shape) in modes
-        ]
-        print_json({"deck": deck.id, "channels": deck.channel_names, "modes": listed})
-        return
-    print_table(
-        ("Mode", "Frequency (Hz)", "Family", "Largest at"),
-        (
+    if not as_json:
+        print_table(
+            ("Mode", "Frequency (Hz)", "Family", "Largest at"),
             (
-                number,
-                f"{hz:.3f}",
-                f"{label.family} {label.order}",
-                deck.channel_names[abs(shape).round(6).argmax()] if abs(shape).max() > FELT else "no channel feels it",
-            )
-            for number, (label, hz, shape) in modes
-        ),
-    )
+                (
+                    number,
+                    f"{hz:.3f}",
+                    f"{label.family} {label.order}",
+                    deck.channel_names[abs(shape).round(6).argmax()]
+                    if abs(shape).max() > FELT
+                    else "no channel feels it",
+                )
+                for number, (label, hz, shape) in modes
+            ),
+        )
+    listed = [
+        {"mode": number, "family": label.family, "order": label.order, "frequency_hz": hz, "shape": shape}
+        for number, (label, hz, shape) in modes
+    ]
+    return {"deck": deck.id, "channels": deck.channel_names, "modes": listed}

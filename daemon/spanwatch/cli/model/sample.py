@@ -27,10 +27,12 @@ def command(
     """Write the stiffness factors that another FE program should be run at."""
     from spanwatch.modelling.making import Job, sample
     from spanwatch.modelling.populations import design_as_csv
+    from spanwatch.modelling.sharing import model_groups
     from spanwatch.settings.site import load_site
     from spanwatch_models.files import whole_file
 
-    regions, factors = sample(Job(site_file, load_site(site_file).deck(deck_id)), runs, deep, seed)
+    deck = model_groups(load_site(site_file), deck_id, only_one=True)[0][0]
+    regions, factors = sample(Job(site_file, deck), runs, deep, seed)
     table = design_as_csv(regions, factors)
     if out and out.suffix.lower() != ".csv":
         raise click.BadParameter(f"{out}: the design is a CSV table; end its name in .csv.", param_hint="--out")

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, deck_option, json_option, print_json, print_table, progress_bar, site_argument
+from spanwatch.cli.common import FILE, deck_option, json_option, print_table, progress_bar, site_argument
+from spanwatch.cli.model.decks import report_each
+from spanwatch.cli.workers import scheduler_option, workers_option
 
 if TYPE_CHECKING:
     from spanwatch.modelling.making import Job
+    from spanwatch.settings.site import Deck
     from spanwatch_models.surrogate.card import Card, ModeScore
     from spanwatch_models.surrogate.outcome import Outcome
 
@@ -46,6 +49,8 @@ making_options = options(
         show_default=True,
         help="Runs of the built-in girder to train on.",
     ),
+    workers_option,
+    scheduler_option,
     plot_option,
     json_option,
 )
@@ -81,16 +86,45 @@ def make_and_install(
     out: Path | None,
     plot: Path | None,
     as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
     **job_options: Any,
 ) -> None:
     from spanwatch.modelling.installing import install
     from spanwatch.modelling.making import Job
     from spanwatch.modelling.plots import draw_validation
-    from spanwatch.pictures import check_picture
+    from spanwatch.modelling.sharing import model_groups
+    from spanwatch.parallel import open_workers
     from spanwatch.settings.site import load_site
+    from spanwatch_models.surrogate.sources import Source
+
+    site, kin = load_site(site_file), list[Source]()
+    deck_id = site.deck(deck_id).id if job_options.get("population") else deck_id  # its columns name one's channels
+    groups = model_groups(site, deck_id, only_one=bool(out or plot))
+    _check_making(out, plot, job_options)
+
+    def work(deck: "Deck") -> dict[str, Any]:
+        with progress_bar() as progress:
+            outcome = make(Job(site_file, deck, progress=progress, mapper=pool.map, kin=kin, **job_options))
+        if plot:
+            draw_validation(outcome.comparison, outcome.card.scores, plot)
+        path = out or deck.surrogate_path
+        surrogate = install(outcome, deck, path)
+        kin.append(Source(outcome.networks, surrogate.card, f"deck {deck.id}"))
+        if not as_json:
+            print_pairs(surrogate.card)
+            print_scores(surrogate.card, surrogate.card.scores)
+            click.echo("\n".join([*outcome.notes, f"Wrote {path}."]))
+        return {"path": path, "sha256": surrogate.sha256, "notes": outcome.notes, **asdict(surrogate.card)}
+
+    with open_workers(workers, scheduler) as pool:
+        report_each(site, deck_id, groups, as_json, work)
+
+
+def _check_making(out: Path | None, plot: Path | None, job_options: Mapping[str, Any]) -> None:
+    from spanwatch.pictures import check_picture
     from spanwatch_models.surrogate.onnx_file import import_onnx
 
-    deck = load_site(site_file).deck(deck_id)
     if job_options.get("pairs") and not job_options["source"]:
         raise click.UsageError("--pair names modes of a --source; give that too.")
     if out and out.suffix.lower() != ".onnx":
@@ -99,18 +133,6 @@ def make_and_install(
     import_onnx()
     if plot:
         check_picture(plot)
-    with progress_bar() as progress:
-        outcome = make(Job(site_file, deck, progress=progress, **job_options))
-    if plot:
-        draw_validation(outcome.comparison, outcome.card.scores, plot)
-    path = out or deck.surrogate_path
-    surrogate = install(outcome, deck, path)
-    if as_json:
-        print_json({"path": path, "sha256": surrogate.sha256, "notes": outcome.notes, **asdict(surrogate.card)})
-        return
-    print_pairs(surrogate.card)
-    print_scores(surrogate.card, surrogate.card.scores)
-    click.echo("\n".join([*outcome.notes, f"Wrote {path}."]))
 
 
 def print_pairs(card: "Card") -> None:

@@ -1,0 +1,16 @@
+"""Which of a site's decks one model serves."""
+
+from spanwatch.settings.site import Deck, Site
+
+
+def twins_of(site: Site, deck: Deck) -> list[Deck]:
+    """The deck, and then those that share its surrogate."""
+    return [deck, *(d for d in site.all_decks if d.surrogate_path == deck.surrogate_path and d.id != deck.id)]
+
+
+def model_groups(site: Site, deck_id: str | None, only_one: bool = False) -> list[list[Deck]]:
+    """The named deck with its twins, or else every deck that has a girder, equal ones together."""
+    firsts = {deck.surrogate_path: deck for deck in reversed(site.all_decks) if deck.bridge}
+    if deck_id or not firsts or (only_one and len(firsts) > 1):
+        return [twins_of(site, site.deck(deck_id))]
+    return [twins_of(site, deck) for deck in site.all_decks if deck in firsts.values()]
