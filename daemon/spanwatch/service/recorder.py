@@ -1,4 +1,4 @@
-"""The child process: it reads the driver, writes the archive, and does nothing else."""
+"""The child process: it reads the driver and the probes, writes the archive, and catches earthquakes and impacts."""
 
 import fcntl
 import logging
@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from multiprocessing.connection import Connection
 from typing import Literal
@@ -15,11 +15,19 @@ from typing import Literal
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
+from spanwatch.service.archive.undated import LiveWriter
 from spanwatch.service.archive.writer import Writer
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site
+from spanwatch.shaking.catcher import Catcher
+from spanwatch.shaking.event import Shaking
+from spanwatch.shaking.files import EventFiles
+from spanwatch.store.temperatures import is_plausible
+from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid
-from spanwatch_drivers.protocol import Block, DriverError, Idle, Notice, Reading
+from spanwatch_drivers.probes.lines import listening, measured
+from spanwatch_drivers.protocol import Block, DriverError, Idle, Notice, ProbeReport, Reading
+from spanwatch_drivers.wall_clock import CLOCK_WAS_SET
 from spanwatch_models.errors import InputError
 from spanwatch_models.files import remove_drafts
 
@@ -30,13 +38,14 @@ GRACE_S = 2  # for the driver to close, once the parent has hung up or died
 REPEAT_S = 0.25
 LONGEST_TEXT = 2000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # Ctrl-C and `timeout` reach the whole group; the parent decides
+News = Shaking | ProbeReport  # for the lookout; it says nothing of the driver
 
 
 @dataclass(frozen=True)
 class Report:
     """What the child tells its parent. Any report shows that it does not hang."""
 
-    kind: Literal["samples", "busy", "idle", "notice", "failed", "finished"]
+    kind: Literal["samples", "busy", "idle", "notice", "gap", "failed", "finished"]
     text: str = ""
 
 
@@ -53,15 +62,17 @@ class Recorder:
         self._folder = open_folder(site.data_dir)
         self._samples = SampleStore(self._folder, site.channel_names, Grid(site.acquisition.window))
         self._temperatures = TemperatureStore(self._folder)
-        self._writer = Writer(self._samples, self._temperatures)
+        self._writer = (LiveWriter if self._source.is_live else Writer)(self._samples, self._temperatures)
         self._stop = threading.Event()
         self._said: tuple[Report | None, float] = (None, 0.0)
+        self._sending = threading.Lock()
+        self._absurd_hours: dict[str, float] = {}  # in which each of the driver's probes was last reported
 
     def run(self, judged_until: datetime | None) -> None:
         threading.Thread(target=self._watch_parent, daemon=True).start()
         try:
             self._lock_archive()
-            for folder in (self._samples.queue, self._temperatures.folder):
+            for folder in (self._samples.queue, self._temperatures.folder, EventFiles(self._site).folder):
                 remove_drafts(folder)
             # Only a source that replays must be told of windows whose samples the ring has taken since.
             floor_utc = None if self._source.gives_once or self._source.is_live else judged_until
@@ -83,13 +94,47 @@ class Recorder:
         fcntl.flock(os.open(self._folder / "writer.lock", os.O_RDONLY | os.O_CREAT, 0o644), fcntl.LOCK_EX)
 
     def _copy(self, after_utc: datetime | None) -> None:
-        with closing(self._source.open(self._site)) as driver:
+        with (
+            closing(self._source.open(self._site)) as driver,
+            closing(Catcher(self._site, self._send)) as catcher,
+            listening(self._source.lines(self._site), self._take_probe),
+        ):
             for item in driver.blocks(after_utc):
                 self._take(item)
-                if isinstance(item, Block) and not self._source.is_live:
-                    self._wait_for_analysis()
+                if isinstance(item, Block):
+                    self._catch(catcher, item)
+                    if self._source.is_live:
+                        self._note_gap(after_utc, item)
+                        after_utc = item.end_utc
+                    else:
+                        self._wait_for_analysis()
                 if self._stop.is_set():
                     return
+
+    def _catch(self, catcher: Catcher, block: Block) -> None:
+        try:
+            catcher.add(block)
+        except Exception as error:  # the samples matter more
+            log.exception("The trigger failed")
+            self._say(Report("notice", f"The trigger for earthquakes and impacts failed: {error!r}"[:LONGEST_TEXT]))
+
+    def _note_gap(self, after_utc: datetime | None, block: Block) -> None:
+        if after_utc and after_utc > CLOCK_WAS_SET:
+            gap_s = (block.start_utc - after_utc).total_seconds()
+            if gap_s * block.rate_hz > 0.5:
+                text = f"No samples were recorded for {gap_s:.2f} s, from {iso_utc(after_utc)}. Recording has resumed."
+                self._say(Report("gap", text))
+
+    def _take_probe(self, report: ProbeReport) -> None:
+        if report.temperature_c is not None:
+            with suppress(OSError):  # the driver's thread meets the same full disk, and reports it
+                self._writer.add_reading(Reading(report.time_utc, report.probe, report.temperature_c))
+        self._send(report)
+
+    def _note_absurd(self, reading: Reading) -> None:
+        if (hour := reading.time_utc.timestamp() // 3600) != self._absurd_hours.get(reading.probe):
+            self._absurd_hours[reading.probe] = hour
+            self._send(replace(measured(reading.probe, reading.temperature_c), time_utc=reading.time_utc))
 
     def _take(self, item: Block | Reading | Idle | Notice) -> None:
         match item:
@@ -98,6 +143,8 @@ class Recorder:
                 report = Report("samples")
             case Reading():
                 self._writer.add_reading(item)
+                if not is_plausible(item):
+                    self._note_absurd(item)
                 report = Report("busy")
             case Notice():
                 report = Report("notice", item.message[:LONGEST_TEXT])
@@ -118,8 +165,11 @@ class Recorder:
     def _say(self, report: Report) -> None:
         if report != self._said[0] or time.monotonic() - self._said[1] > REPEAT_S:
             self._said = (report, time.monotonic())
-            with suppress(OSError):  # the parent is gone, which the other thread sees
-                self._parent.send(report)
+            self._send(report)
+
+    def _send(self, message: Report | News) -> None:
+        with self._sending, suppress(OSError):  # the parent is gone, which `_watch_parent` sees
+            self._parent.send(message)
 
     def _watch_parent(self) -> None:
         """Beside the driver, which may hang in a call that nothing interrupts."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from spanwatch.settings.probes import lines_of
 from spanwatch.settings.site import Site
+from spanwatch_drivers.probes.lines import Line
 from spanwatch_drivers.protocol import Driver
 from spanwatch_models.errors import InputError
 
@@ -14,6 +16,11 @@ class Source:
     stall_s: float  # a driver that says nothing for so long is restarted
     is_live: bool = False  # it cannot wait for the analysis, and the wall clock closes its windows
     gives_once: bool = False  # it takes an item as stored when the next is asked for, and may leave a window open
+    own_lines: Callable[[Site], list[Line]] = lambda site: []  # of probes on the driver's hardware
+
+    def lines(self, site: Site) -> list[Line]:
+        """All that are read beside the driver. This touches no hardware."""
+        return [*self.own_lines(site), *lines_of(site.probes)]
 
 
 def _open_folder(site: Site) -> Driver:
@@ -22,7 +29,12 @@ def _open_folder(site: Site) -> Driver:
 
 SOURCES = {
     "simulated": Source(lambda site: site.simulation.open(site), stall_s=120),
-    "nidaqmx": Source(lambda site: site.nidaqmx.open(site.channels), stall_s=60, is_live=True),
+    "nidaqmx": Source(
+        lambda site: site.nidaqmx.open(site.channels),
+        stall_s=60,
+        is_live=True,
+        own_lines=lambda site: site.nidaqmx.lines(site.channels),
+    ),
     "folder": Source(_open_folder, stall_s=1800, gives_once=True),  # a day-long text file takes minutes to open
 }
 

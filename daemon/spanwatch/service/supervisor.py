@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from spanwatch.service.recorder import GRACE_S, STOP_SIGNALS, Report, record
+from spanwatch.service.recorder import GRACE_S, STOP_SIGNALS, News, Report, record
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site
 
@@ -29,8 +29,9 @@ class Supervisor:
         site: Site,
         judged_until: Callable[[], datetime | None],
         tell: Callable[[str, str], None],
+        hear: Callable[[News], None] = lambda news: None,
     ) -> None:
-        self._site, self._judged_until, self._tell = site, judged_until, tell
+        self._site, self._judged_until, self._tell, self._pass_on = site, judged_until, tell, hear
         self._stall_s = site.acquisition.stall_seconds or source_of(site).stall_s
         self._child: tuple[BaseProcess, Connection] | None = None
         self._start_due_s = self._started_s = self._stalled_s = 0.0
@@ -53,7 +54,10 @@ class Supervisor:
         process, pipe = self._child
         try:
             while self._child and pipe.poll(wait_s):
-                self._hear(pipe.recv())
+                if isinstance(message := pipe.recv(), Report):
+                    self._hear(message)
+                else:
+                    self._pass_on(message)
                 wait_s = 0
         except (EOFError, OSError):
             process.join(GRACE_S)
@@ -94,6 +98,8 @@ class Supervisor:
             self.is_finished = True
         elif report.kind == "notice":
             self._tell("driver_notice", report.text)
+        elif report.kind == "gap":
+            self._tell("gap", report.text)
         elif report.kind in ("samples", "idle"):
             self.problem = None
             if now_s - self._started_s > PROVEN_AFTER_S:

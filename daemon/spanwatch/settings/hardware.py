@@ -21,6 +21,7 @@ from spanwatch_drivers.nidaq.wiring import (
     Thermometer,
     module_of,
 )
+from spanwatch_drivers.probes.lines import Line
 from spanwatch_drivers.protocol import Driver
 from spanwatch_models.errors import InputError, needs_extra
 
@@ -57,11 +58,16 @@ def _one_terminal(terminal: str) -> str:
     return match[1] + match[2]
 
 
+def host_and_port(address: str, usual_port: int) -> tuple[str, int]:
+    match = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", address.strip())
+    if match is None or not 0 < int(match[2] or usual_port) < 65536:
+        raise ValueError(f'the address must be "host" or "host:port", such as "localhost:{usual_port}"')
+    return match[1].strip("[]"), int(match[2] or usual_port)
+
+
 def _with_port(server: str) -> str:
-    match = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", server.strip())
-    if match is None or not 0 < int(match[2] or GRPC_PORT) < 65536:
-        raise ValueError(f'must be "host" or "host:port", such as "localhost:{GRPC_PORT}"')
-    return f"{match[1]}:{match[2] or GRPC_PORT}"
+    host, port = host_and_port(server, GRPC_PORT)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
@@ -129,6 +135,12 @@ class NidaqmxSettings(Section):
         with needs_extra("ni", "The nidaqmx driver"):
             from spanwatch_drivers.nidaq.driver import NidaqmxDriver
         return NidaqmxDriver(rig)
+
+    def lines(self, channels: Sequence["ChannelSettings"]) -> list[Line]:
+        """The thermometers, if there are any."""
+        with needs_extra("ni", "The nidaqmx driver"):
+            from spanwatch_drivers.nidaq.thermometers import ThermometerLine
+        return [ThermometerLine(self.rig(channels))] if self.thermometers else []
 
 
 def _accelerometer(channel: "ChannelSettings") -> Accelerometer:

@@ -15,6 +15,7 @@ MISSED_READINGS, LEAST_SILENCE_S = 3, 3600  # a probe whose pace is known goes s
 STUCK_HOURS, COARSE_STUCK_HOURS = 12, 24  # a probe that counts in whole units rests longer on one
 FEWEST_STUCK = 6
 LEAP_WITHIN_S, MOST_LEAPS = 900, 2  # one bad reading makes two leaps
+SILENT = "has stopped giving plausible readings"
 Series = list[tuple[float, float]]  # POSIX seconds and values, in time order
 
 
@@ -101,7 +102,7 @@ def _problems(quantity: Quantity, series: Series, start_s: float) -> Iterator[st
     steps = [(later[0] - earlier[0], abs(later[1] - earlier[1])) for earlier, later in pairwise(series)]
     last_s, last = series[-1]
     if steps and start_s - last_s >= max(LEAST_SILENCE_S, MISSED_READINGS * median(wait_s for wait_s, _ in steps)):
-        yield f"has given no plausible reading for {(start_s - last_s) / 3600:.0f} h"
+        yield SILENT
     if sum(wait_s <= LEAP_WITHIN_S and size > quantity.leap for wait_s, size in steps) > MOST_LEAPS:
         yield f"keeps leaping by over {quantity.leap:g} {quantity.unit}"
     unchanged = next((count for count, (_, size) in enumerate(reversed(steps), 1) if size), len(series))

@@ -8,6 +8,7 @@ REMEMBERED_READS = 120  # of a second each: twice the buffer, so that a backlog 
 SETTLING_S = 1000.0
 MAX_SLEW = 200e-6  # four times the tolerance of NI's timebase, and the most that a frequency can be bent
 STEP_S = 2.0
+LONGEST_BACKLOG_S = 90.0  # the buffer overruns sooner, so two reads in a row are never this late
 
 
 class SampleClock:
@@ -33,7 +34,13 @@ class SampleClock:
         self._anchor_position, self._anchor_s = received, self.time_s(received)
         self._lateness_s.append(arrival_s - self._anchor_s)
         error_s = min(self._lateness_s)
-        if abs(error_s) > STEP_S and (error_s < 0 or len(self._lateness_s) == REMEMBERED_READS):
+        is_step = error_s < -STEP_S or (error_s > STEP_S and len(self._lateness_s) == REMEMBERED_READS)
+        if (
+            len(self._lateness_s) > 1
+            and (leap_s := min(self._lateness_s[-2], self._lateness_s[-1])) > LONGEST_BACKLOG_S
+        ):
+            error_s, is_step = leap_s, True
+        if is_step:
             self._anchor_s += error_s
             self._lateness_s.clear()
             self._lateness_s.append(0.0)

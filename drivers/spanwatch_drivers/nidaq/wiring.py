@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 GRAVITY_M_S2 = 9.80665
-COLDEST_C, HOTTEST_C = -60.0, 100.0  # a thermometer on a bridge that reads beyond these is broken
+COLDEST_C, HOTTEST_C = -60.0, 100.0  # the range asked of an RTD module
 
 SensorKind = Literal["iepe", "voltage"]
 Coupling = Literal["ac", "dc"]

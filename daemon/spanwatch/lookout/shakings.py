@@ -1,0 +1,61 @@
+"""Stores and publishes what the recorder has caught, and compares the modes once the archive holds enough."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from spanwatch import messages
+from spanwatch.lookout.desk import Desk
+from spanwatch.service.archive.reading import archived_blocks
+from spanwatch.service.sources import source_of
+from spanwatch.shaking.comparing import UNTIL, compared
+from spanwatch.shaking.event import Shaking
+from spanwatch.shaking.wording import fallen_modes, sentence
+from spanwatch.store import shakings
+from spanwatch.store.outbox import enqueue
+
+log = logging.getLogger(__name__)
+
+PATIENCE_S, PATIENCE_WITH_FILES_S = 14 * 60, 3 * 3600  # for samples that do not come
+
+
+class ShakingWatch:
+    """What is still to be compared is in the database, so a restart takes it up."""
+
+    def __init__(self, desk: Desk, now_s: float) -> None:
+        self._desk, self._site = desk, desk.site
+        self._patience_s = PATIENCE_WITH_FILES_S if source_of(desk.site).gives_once else PATIENCE_S
+        self.waiting = {shaking.started: (shaking, now_s) for shaking in shakings.uncompared(desk.db)}
+
+    def hear(self, shaking: Shaking, now_s: float) -> None:
+        if not shakings.is_compared(self._desk.db, shaking.started):  # a source may play the same samples again
+            self._publish(shaking)
+            _, heard_s = self.waiting.get(shaking.started, (None, now_s))
+            self.waiting[shaking.started] = (shaking, heard_s)
+
+    def look(self, archived_until: datetime | None, now_s: float, no_more_come: bool) -> None:
+        """It compares one event at most, so that news of the next never waits long."""
+        for shaking, heard_s in self.waiting.values():
+            is_archived = archived_until is not None and archived_until >= shaking.started + UNTIL
+            if is_archived or no_more_come or now_s - heard_s >= self._patience_s:
+                self._publish(compared(self._site, shaking, partial(archived_blocks, self._site)))
+                del self.waiting[shaking.started]
+                break
+        self._close_answered()
+
+    def _publish(self, shaking: Shaking) -> None:
+        message = sentence(self._site, shaking)
+        with self._desk.writing() as book:
+            row = shakings.save(book.db, shaking, message)
+            shakings.forget_lost_records(book.db, self._site.data_dir)
+            enqueue(book.db, self._site, "event", messages.event("shaking", message, book.now) | row, urgent=True)
+            for deck_id in dict.fromkeys(mode["deck"] for mode in shaking.modes if mode["fallen"]):
+                book.report(deck_id, fallen_modes(self._site, shaking, deck_id), book.now)
+        log.warning("%s", message)
+
+    def _close_answered(self) -> None:
+        long_ago = datetime.now(UTC) - timedelta(hours=self._site.alerts.close_hours)
+        for alert in self._desk.alerts("shaking"):
+            if alert["acknowledged"] and datetime.fromisoformat(alert["last_seen"]) <= long_ago:
+                with self._desk.writing() as book:
+                    book.close(alert, book.now, "It was acknowledged, and the verdicts now speak for the bridge.")

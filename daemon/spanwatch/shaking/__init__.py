@@ -1,0 +1,1 @@
+"""Earthquakes and impacts: caught in the recorder, then published and compared in the daemon."""

@@ -1,0 +1,1 @@
+"""Thermometers and hygrometers, which are read beside any driver."""

@@ -1,0 +1,1 @@
+"""Earthquakes and impacts: telling them from traffic, and what they did to the modes."""
