@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.modelling.loading import load_surrogate
+from spanwatch.judging import Judge
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch.settings.site import load_site
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.results import Observation
+from spanwatch_models.assessment.results import Declaration, Observation
 from spanwatch_models.assessment.step import assess
 from spanwatch_models.modal.results import Identification, Mode
 from spanwatch_models.shapes import unit
@@ -111,11 +111,11 @@ class Campaign:
     windows: int = 0
     baseline: object = None
     memory: object = None
+    declarations: tuple = ()
 
     @classmethod
     def after_baseline(cls, site, seed, observe=measured, start_utc=datetime(2026, 9, 14, tzinfo=UTC), **settings):
-        deck = site.deck()
-        model = DeckModel(deck.channel_names, load_surrogate(deck), WINDOW.total_seconds(), site.baseline.days)
+        model = Judge(site, site.deck()).model
         campaign = cls(site, model, seed, start_utc, observe, settings, memory=Memory())
         for _ in campaign.play(model.baseline_windows):
             pass
@@ -123,6 +123,12 @@ class Campaign:
 
     def branch(self):
         return replace(self)
+
+    def declare(self, kind, start_days=0, end_days=0, channel=None):
+        """Days count from now."""
+        now_s = (self.start_utc + self.windows * WINDOW).timestamp()
+        period_s = now_s + 86400 * start_days, now_s + 86400 * end_days
+        self.declarations += (Declaration(len(self.declarations) + 1, kind, *period_s, channel),)
 
     def play(self, windows, *script, with_posterior=False):
         """Yields each window's assessment. The script's days count from now."""
@@ -139,8 +145,7 @@ class Campaign:
             probes_c = {
                 r.probe: r.temperature_c for r in bridge.readings(start_utc + WINDOW / 2, start_utc + WINDOW / 1.9)
             }
-            step = assess(
-                self.deck, self.baseline, self.memory, Observation(start_utc, found, probes_c), with_posterior
-            )
+            observation = Observation(start_utc, found, probes_c, declarations=self.declarations)
+            step = assess(self.deck, self.baseline, self.memory, observation, with_posterior)
             self.baseline, self.memory, self.windows = step.baseline, step.memory, self.windows + 1
             yield step.assessment

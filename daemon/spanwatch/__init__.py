@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spanwatch.analysis import analyse as analyse
+    from spanwatch.history.judging import judge_history as judge_history
+    from spanwatch.patterns.training import train_patterns as train_patterns
     from spanwatch.settings.site import load_site as load_site
     from spanwatch_drivers.formats import read_recording as read_recording
     from spanwatch_models.errors import InputError as InputError
@@ -17,9 +19,11 @@ _HOMES = {
     "Surrogate": "spanwatch_models.surrogate.runtime",
     "analyse": "spanwatch.analysis",
     "identify": "spanwatch_models.modal.identification",
+    "judge_history": "spanwatch.history.judging",
     "load_site": "spanwatch.settings.site",
     "published_posterior": "spanwatch_models.inference.published",
     "read_recording": "spanwatch_drivers.formats",
+    "train_patterns": "spanwatch.patterns.training",
 }
 __all__ = list(_HOMES)
 

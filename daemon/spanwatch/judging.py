@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from zipfile import BadZipFile
 
+import numpy as np
 from sqlite_utils import Database
 
 from spanwatch.measurement import DeckMeasurement, failure
 from spanwatch.modelling.loading import load_surrogate
+from spanwatch.patterns.scenarios import site_scenarios
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
+from spanwatch.store.declarations import declarations_of, declared_acts
 from spanwatch.verdicts import DeckVerdict
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
@@ -18,7 +21,12 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, Observation
 from spanwatch_models.assessment.step import assess
 from spanwatch_models.errors import InputError
+from spanwatch_models.inference.calibration import model_modes
 from spanwatch_models.modal.results import ChannelFault
+from spanwatch_models.structure.model import GirderModel
+from spanwatch_models.surrogate.runtime import Surrogate
+
+BEYOND_THE_SURROGATE = 1.2  # one that was transferred from another program's runs may be softer than the girder
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Judgement:
     verdict: DeckVerdict
     memory: bytes | None = None
     new_baseline: bytes | None = None
+    cause: str = ""  # of that baseline
 
 
 class Judge:
@@ -43,6 +52,8 @@ class Judge:
             baseline_days=site.baseline.days,
             method=site.inference.method,
             timezone=site.site.timezone,
+            girder=_girder_beside(surrogate, deck),
+            patterns=site_scenarios(site, deck),
         )
         self._sha256 = surrogate.sha256 if surrogate else None
         self._cached: tuple[int, Baseline] | None = None
@@ -61,7 +72,7 @@ class Judge:
     def _unpack(self, db: Database, recalled: baselines.Recalled) -> tuple[Baseline | None, Memory]:
         memory = Memory.from_bytes(recalled.memory) if recalled.memory else Memory()
         if recalled.baseline_id is None:
-            return None, memory
+            return None, memory if recalled.channels == self.deck.channel_names else Memory()
         if self._cached is None or self._cached[0] != recalled.baseline_id:
             self._cached = recalled.baseline_id, Baseline.from_bytes(baselines.baseline_bytes(db, recalled.baseline_id))
         return self._cached[1], memory
@@ -76,13 +87,15 @@ class Judge:
             findings = _sensor_findings(self.deck, measured.faults)
             return Judgement(replace(verdict, assessment=replace(verdict.assessment, findings=findings)))
         baseline, memory = self.load(db, recalled)
+        declared = declarations_of(declared_acts(db, self.deck.id))
+        observation = Observation(start_utc, measured.identification, temperatures_c, declarations=declared)
         try:
-            step = assess(self.model, baseline, memory, Observation(start_utc, measured.identification, temperatures_c))
+            step = assess(self.model, baseline, memory, observation)
             verdict = replace(verdict, assessment=step.assessment)
             if recalled.is_history:
                 return Judgement(verdict)
             learned = step.baseline.to_bytes() if step.baseline is not None and step.baseline is not baseline else None
-            return Judgement(verdict, step.memory.to_bytes(), learned)
+            return Judgement(verdict, step.memory.to_bytes(), learned, step.cause)
         except Exception as error:
             spoilt = Assessment("no_data", failure(error, start_utc), untracked=measured.identification.modes)
             return Judgement(replace(verdict, assessment=spoilt))
@@ -91,14 +104,20 @@ class Judge:
         """Store what was learned, within the caller's transaction. The verdict comes back with its baseline's id."""
         verdict = judgement.verdict
         if judgement.new_baseline is not None:
-            cause = "learned" if verdict.baseline_id is None else "recalibrated"
             new_id = baselines.add_baseline(
-                db, self.deck.id, start_utc, cause, self._sha256, judgement.new_baseline, now
+                db, self.deck.id, start_utc, judgement.cause, self._sha256, judgement.new_baseline, now
             )
             verdict = replace(verdict, baseline_id=new_id)
         if judgement.memory is not None:
             baselines.remember(db, self.deck, start_utc, verdict.baseline_id, judgement.memory)
         return verdict
+
+
+def _girder_beside(surrogate: Surrogate | None, deck: Deck) -> GirderModel | None:
+    if surrogate is None or deck.bridge is None:
+        return None
+    top_hz = BEYOND_THE_SURROGATE * float(np.exp(model_modes(surrogate).log_hz.max()))
+    return GirderModel(deck.bridge.girder(), deck.sensors, top_hz)
 
 
 def _sensor_findings(deck: Deck, faults: Sequence[ChannelFault]) -> tuple[Finding, ...]:

@@ -62,11 +62,11 @@ def test_a_loss_during_the_baseline_is_noted(unlearned):
 
 
 def test_a_model_of_another_bridge_is_noted_and_places_nothing(unlearned):
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((10, 10)))[0]
+
     def scrambled(*arguments):
         found = perturbed(*arguments)
-        return replace(
-            found, modes=[replace(mode, shape=mode.shape[[3, 8, 0, 5, 9, 1, 7, 2, 4, 6]]) for mode in found.modes]
-        )
+        return replace(found, modes=[replace(mode, shape=mode.shape @ rotation) for mode in found.modes])
 
     unlearned.observe = scrambled
     *_, last = unlearned.play(146, with_posterior=False)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from spanwatch.cli.alerts import by_option
+from spanwatch.cli.alerts import by_option, reason_option
 from spanwatch.cli.common import deck_option, json_option, print_json, print_table, site_argument
+from spanwatch.cli.works import END_HELP, decks_option, declare_and_print, from_option
 
 
 @click.group("baseline")
@@ -28,7 +29,7 @@ def show(site_file: Path, deck_id: str | None, as_json: bool) -> None:
         print_json({"decks": decks})
         return
     for deck in decks:
-        click.echo("\n".join([f"Deck {deck.deck}", *deck.lines] if site.decks else deck.lines))
+        click.echo("\n".join([f"Deck {deck.deck}", *deck.lines] if len(site.all_decks) > 1 else deck.lines))
         if deck.history:
             click.echo()
             rows = [
@@ -41,7 +42,7 @@ def show(site_file: Path, deck_id: str | None, as_json: bool) -> None:
 @command.command()
 @site_argument
 @deck_option
-@click.option("--reason", default="", help="Why, for the record.")
+@reason_option
 @by_option
 @json_option
 def reset(site_file: Path, deck_id: str | None, reason: str, by: str, as_json: bool) -> None:
@@ -62,3 +63,19 @@ def reset(site_file: Path, deck_id: str | None, reason: str, by: str, as_json: b
         click.echo(f"Baseline {done.retired_baseline} stays on record.")
     for alert_id in done.closed_alerts:
         click.echo(f"Alert {alert_id} is closed.")
+
+
+@command.command()
+@site_argument
+@from_option
+@click.option("--until", "end", metavar="TIME", help=f"{END_HELP}  [default: now]")
+@decks_option
+@reason_option
+@by_option
+@json_option
+def retrofit(site_file: Path, **options: object) -> None:
+    """Carry what was learned across a repair or a strengthening.
+
+    The bridge is learned again in the two weeks after it, and keeps the weather of earlier seasons.
+    """
+    declare_and_print(site_file, is_retrofit=True, **options)  # type: ignore[arg-type]

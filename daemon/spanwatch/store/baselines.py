@@ -19,6 +19,7 @@ class Recalled:
     baseline_id: int | None = None
     memory: bytes | None = None  # None for a fresh start
     is_history: bool = False  # the deck has gone on to a later window, so this one must change nothing
+    channels: tuple[str, ...] = ()  # that the memory is of
 
 
 def recall(db: Database, deck_id: str, start_utc: datetime | None = None) -> Recalled:
@@ -27,7 +28,9 @@ def recall(db: Database, deck_id: str, start_utc: datetime | None = None) -> Rec
     start = iso_utc(start_utc) if start_utc else ""
     is_history = bool(start and value(db, "select 1 from memories where deck = ? and window_start > ?", deck_id, start))
     row = first_row(db, sql, deck_id, "" if is_history else start)
-    return Recalled(row["baseline"], row["content"], is_history) if row else Recalled()
+    if row is None:
+        return Recalled()
+    return Recalled(row["baseline"], row["content"], is_history, tuple(json.loads(row["channels"] or "[]")))
 
 
 def remember(db: Database, deck: Deck, start_utc: datetime, baseline_id: int | None, memory: bytes) -> None:

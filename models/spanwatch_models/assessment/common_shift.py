@@ -63,9 +63,11 @@ def common_shift(
 def shift_suspicion(shift: Shift | None, temperature: Temperature, latest: int) -> Suspicion | None:
     if shift is None or shift.weather_explains:
         return None
+    mass, stiffness = percent(np.expm1(-2 * shift.log_size)), percent(-np.expm1(2 * shift.log_size))
+    readings = f", as from {mass} % more mass or {stiffness} % less stiffness," if shift.log_size < 0 else ""
     return Suspicion(
         kind="changed",
-        claims={shift.family: f"{shift.words} than weather explains"},
+        claims={shift.family: f"{shift.words} than weather explains{readings}"},
         severity="critical" if abs(shift.log_size) > CRITICAL_SHIFT else "warning",
         evidence=(f"It is {temperature.last_c:.1f} °C." if temperature.known else "There is no temperature to go by.",),
         rivals=(
@@ -75,7 +77,24 @@ def shift_suspicion(shift: Shift | None, temperature: Temperature, latest: int) 
         ),
         patience_h=DOUBTED_THERMOMETER_H if shift.seen_in_other_weather else 0,
         onsets={shift.family: max(latest - 1, 0)},
+        may_be_load=-CRITICAL_SHIFT <= shift.log_size < 0,
+        log_shift=shift.log_size,
     )
+
+
+def shift_novelty(baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series) -> float:
+    """The typical mode's way from the middle of the learned weather to the limit of any weather, signed."""
+    limits = weather.limits(temperature)
+    middle = limits.learned.mean(axis=0)
+    shifts = smoothed_shifts(baseline, recent.log_hz) - middle
+    room = np.abs(np.where(shifts < 0, *limits.possible) - middle)
+    return float(np.nan_to_num(nan_median((shifts / np.maximum(room, MARGIN))[baseline.usual])))
+
+
+def common_fall(baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series) -> float:
+    """How far the typical log frequency lies below what this temperature has given; 0 if that is unknown."""
+    (expected,) = weather.shifts_at(temperature.filtered_c[[weather.lag]])
+    return float(np.nan_to_num(nan_median((expected - smoothed_shifts(baseline, recent.log_hz))[baseline.usual])))
 
 
 def _families(deck: DeckModel, baseline: Baseline) -> dict[str, Mask]:

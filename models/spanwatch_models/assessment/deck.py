@@ -5,6 +5,8 @@ from datetime import UTC, datetime, tzinfo
 from math import ceil
 
 from spanwatch_models.assessment.results import Method
+from spanwatch_models.patterns.scenarios import Scenarios
+from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.runtime import Surrogate
 
 
@@ -16,6 +18,8 @@ class DeckModel:
     baseline_days: float = 7
     method: Method = "default"
     timezone: tzinfo = UTC
+    girder: GirderModel | None = None  # tells added mass from lost stiffness
+    patterns: Scenarios | None = None
 
     @property
     def window_h(self) -> float:

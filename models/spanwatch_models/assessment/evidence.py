@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.frame import Frame
+from spanwatch_models.assessment.suspicion import SURE
 from spanwatch_models.inference.likelihood import Likelihood, log_likelihood
+from spanwatch_models.inference.prior import FIRST_ODDS
 from spanwatch_models.inference.sampler import Samples, sample
 from spanwatch_models.inference.search import Hypotheses, search
 from spanwatch_models.novelty.deviation import Deviation, poor_chi_square
@@ -48,6 +50,20 @@ class Evidence:
         """Whether some change is likelier than none."""
         evidences = self.hypotheses.log_evidences
         return bool(logsumexp(evidences[1:]) > evidences[0])
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """Over all hypotheses, on a scale that holds for any covariance of the same features."""
+        return float(logsumexp(self.hypotheses.log_evidences) - np.log(np.diag(self.deviation.factor)).sum())
+
+    @property
+    def novelty(self) -> float:
+        """Like a distance from the baseline, and 1 where the odds of a change, or the misfit, reach their limits."""
+        evidences = self.hypotheses.log_evidences
+        structural = self.hypotheses.states[:, self.frame.signatures.kinds != "gain"].any(axis=1)
+        log_odds = logsumexp(evidences[structural]) - logsumexp(evidences[~structural]) if structural.any() else -np.inf
+        gained = np.logaddexp(0, log_odds - np.log(FIRST_ODDS)) / (logit(SURE) - np.log(FIRST_ODDS))
+        return float(np.sqrt(max(gained, self.misfit)))
 
     @cached_property
     def misfit(self) -> float:

@@ -1,11 +1,12 @@
 """Every test of the recent windows, and which of the grounds for an alarm leads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from spanwatch_models.assessment.added_mass import beside_load, likeliest_load, load_suspicion, mixed
 from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import Shift, common_shift, shift_suspicion
+from spanwatch_models.assessment.common_shift import Shift, common_fall, common_shift, shift_novelty, shift_suspicion
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.evidence import Evidence, weigh
 from spanwatch_models.assessment.frame import frame_for, steady_channels
@@ -28,6 +29,8 @@ class Examination:
     local: Suspicion | None
     whole: Suspicion | None
     missing: Suspicion | None
+    load: Suspicion | None  # this window's own grounds, if added mass would explain them
+    novelty: float | None
 
     @property
     def suspicions(self) -> list[Suspicion]:
@@ -43,37 +46,73 @@ class Examination:
         return sorted(listed, key=lambda suspicion: (suspicion.kind != "damage", suspicion.severity != "critical"))
 
 
+@dataclass(frozen=True)
+class LocalView:
+    evidence: Evidence | None
+    samples: Samples | None = None
+    suspicion: Suspicion | None = None
+    gain_faults: dict[int, str] = field(default_factory=dict)
+
+
 def examine(
     deck: DeckModel, baseline: Baseline, memory: Memory, recent: Series, weather: Weather, top_hz: float, seed: int
 ) -> Examination:
     """A standing alarm is kept until the data contradict it. Weather that only blurs the view does not."""
-    alarmed, live = memory.alarmed_windows > 0, steady_channels(baseline, recent)
+    live, temperature = steady_channels(baseline, recent), memory.temperature
+    # An alarm for what may be a load lowers no threshold for damage.
+    alarmed = memory.alarmed_windows > 0 and not ((leading := memory.local or memory.whole) and leading.may_be_load)
     frame = frame_for(baseline, live, deck.surrogate)
     windows = frame.prepare(recent)
     missing = missing_suspicion(baseline, frame.visible, recent, windows, top_hz)
 
     evidence = weigh(frame, windows)
-    samples, local, gains = _look_locally(evidence, alarmed, missing is not None, seed)
+    view = _look_locally(evidence, alarmed, missing is not None, seed)
+    if view.suspicion and not missing:
+        fall = common_fall(baseline, weather, temperature, recent)
+        view = _allow_for_load(deck, view, memory.local, fall, alarmed, seed)
+    local = view.suspicion
+    load = local if local and local.may_be_load else None
+    if memory.load and local and local.kind == "damage":  # a load that is changing fits nothing for a window
+        local = memory.load
     if memory.local and not (local and local.state) and (evidence is None or still_stands(evidence, memory.local)):
         local = memory.local
     if local is None and (frame.visible & ~frame.signatures.watched).any():  # modes that the model lacks
         plain = frame_for(baseline, live, None)
-        local = _look_locally(weigh(plain, plain.prepare(recent)), alarmed, False, seed)[1]
+        local = _look_locally(weigh(plain, plain.prepare(recent)), alarmed, False, seed).suspicion
 
-    shift = common_shift(deck, baseline, weather, memory.temperature, recent, memory.whole is not None)
-    whole = shift_suspicion(shift, memory.temperature, len(recent) - 1)
-    if whole is None and (shift or not weather.is_familiar(memory.temperature)):
+    shift = common_shift(deck, baseline, weather, temperature, recent, memory.whole is not None)
+    whole = shift_suspicion(shift, temperature, len(recent) - 1)
+    if whole is None and (shift or not weather.is_familiar(temperature)):
         whole = memory.whole
-    return Examination(evidence, samples, gains, shift, local, whole, missing)
+    novelty = evidence and max(evidence.novelty, abs(shift_novelty(baseline, weather, temperature, recent)))
+    if local or whole or missing:  # by a test that has no distance, or by an alarm that stands
+        novelty = max(novelty or 0, 1)
+    return Examination(view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty)
 
 
-def _look_locally(
-    evidence: Evidence | None, alarmed: bool, modes_gone: bool, seed: int
-) -> tuple[Samples | None, Suspicion | None, dict[int, str]]:
+def _look_locally(evidence: Evidence | None, alarmed: bool, modes_gone: bool, seed: int) -> LocalView:
     if evidence is None:
-        return None, None, {}
+        return LocalView(None)
     if not evidence.suggests_change:
-        return None, local_suspicion(evidence, evidence.hypotheses.states[:1], alarmed, modes_gone), {}
+        return LocalView(evidence, None, local_suspicion(evidence, evidence.hypotheses.states[:1], alarmed, modes_gone))
     samples = evidence.sample(np.random.default_rng(seed))
     suspicion = local_suspicion(evidence, samples.states, alarmed, modes_gone)
-    return samples, suspicion, gain_faults(evidence, samples.states)
+    return LocalView(evidence, samples, suspicion, gain_faults(evidence, samples.states))
+
+
+def _allow_for_load(
+    deck: DeckModel, plain: LocalView, standing: Suspicion | None, fall: float, alarmed: bool, seed: int
+) -> LocalView:
+    """Only what is sure with a load and without one is named as a loss."""
+    assert plain.evidence is not None and plain.suspicion is not None
+    loads = plain.evidence.frame.loads(deck.girder)
+    if not (loaded := loads and likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)):
+        return plain
+    view, rng = _look_locally(loaded.evidence, alarmed, False, seed), np.random.default_rng(seed)
+    if view.suspicion and view.suspicion.subjects == plain.suspicion.subjects and loaded.probability < 0.5:
+        return plain
+    samples = view.samples or loaded.evidence.sample(rng)
+    if plain.samples:
+        samples = replace(samples, states=mixed(plain.samples.states, samples.states, loaded.probability, rng))
+    suspicion = beside_load(view.suspicion, loaded) if view.suspicion else load_suspicion(loaded, plain.suspicion)
+    return LocalView(loaded.evidence, samples, suspicion, view.gain_faults)

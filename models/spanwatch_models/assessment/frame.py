@@ -8,6 +8,7 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.inference.likelihood import model_error
+from spanwatch_models.inference.loads import Loads
 from spanwatch_models.inference.prior import Prior
 from spanwatch_models.inference.search import Grid
 from spanwatch_models.inference.signatures import ModelSignatures, Signatures
@@ -15,6 +16,7 @@ from spanwatch_models.modal.tracking import References
 from spanwatch_models.novelty.features import features
 from spanwatch_models.novelty.noise import NoiseModel, Windows
 from spanwatch_models.shapes import unit
+from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.runtime import Surrogate
 
 HALF_DAY_S = 12 * 3600
@@ -25,6 +27,7 @@ LEAST_VISIBLE = 0.3  # of a mode's unit shape must lie on the live channels
 class Frame:
     def __init__(self, baseline: Baseline, live: Mask, surrogate: Surrogate | None) -> None:
         self.live = live
+        self._loads: Loads | None = None
         shapes = baseline.references.shapes[:, live]
         self.visible = baseline.usual & (np.linalg.norm(shapes, axis=1) > LEAST_VISIBLE)
         self.origin = References(baseline.references.log_hz, unit(shapes))
@@ -50,6 +53,13 @@ class Frame:
     @cached_property
     def model_error(self) -> Array:
         return model_error(self.signatures)
+
+    def loads(self, girder: GirderModel | None) -> Loads | None:
+        signatures = self.signatures
+        if not (girder and isinstance(signatures, ModelSignatures) and signatures.girder_describes(girder)):
+            return None
+        self._loads = self._loads or Loads(girder, signatures)
+        return self._loads
 
     def prepare(self, series: Series) -> Windows:
         return self.noise.prepare(self._features(series))

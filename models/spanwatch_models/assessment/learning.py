@@ -10,8 +10,10 @@ from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Learning
 from spanwatch_models.assessment.series import Series
+from spanwatch_models.assessment.wiring import Wiring, against_model
 from spanwatch_models.inference.calibration import calibrate
 from spanwatch_models.modal.tracking import MISSING, References, assign, find_references
+from spanwatch_models.novelty.weather import Weather
 
 MOST_WINDOWS = 1000  # a longer baseline keeps every second window, or every third, and so on
 MOST_FEATURES = 1600  # modes × (1 + channels); the memory needed grows with the square of it
@@ -19,18 +21,41 @@ RELEARN_GROWTH = 1.5
 LEAST_COMPLETE_SHARE = 0.55
 
 
-def keep_learning(deck: DeckModel, learning: Learning | None, window: Series) -> Learning:
-    """Add an untracked window. The provisional baseline is made anew as the windows grow, and when they suffice."""
+def keep_learning(deck: DeckModel, learning: Learning | None, window: Series, old: Baseline | None = None) -> Learning:
+    """Add an untracked window. The provisional baseline is made anew as the windows grow, and when they suffice.
+
+    Modes keep the numbers that they have in the `old` baseline.
+    """
     if learning is None:
-        return Learning(1, window, _learn(deck, window, None), 1)
+        return Learning(1, window, _learn(deck, window, old), 1)
     count, windows = learning.count + 1, learning.windows
     stride = ceil(deck.baseline_windows / MOST_WINDOWS)
     if count % stride == 0 or count <= 3:
         windows = windows.then(window)[-MOST_WINDOWS - 3 :]
     stale = learning.provisional is not None and not learning.provisional.calibrated_for(deck.surrogate)
     if stale or count >= RELEARN_GROWTH * learning.provisional_count or count >= deck.baseline_windows:
-        return Learning(count, windows, _learn(deck, windows, learning.provisional), count)
+        return Learning(count, windows, _learn(deck, windows, old or learning.provisional), count)
     return replace(learning, count=count, windows=windows)
+
+
+def in_the_models_order(deck: DeckModel, learning: Learning) -> tuple[Learning, Wiring]:
+    """Correct the windows so far for any channel that the model shows to be wrong, and give that correction."""
+    provisional = learning.provisional
+    if not (deck.surrogate and provisional and learning.provisional_count == learning.count):
+        return learning, Wiring.sound(len(deck.channels))
+    wiring = against_model(deck.surrogate, provisional.references[provisional.usual], provisional.live)
+    if wiring.is_sound:
+        return learning, wiring
+    windows = learning.windows.rewired(wiring)
+    references = References(provisional.references.log_hz, wiring(provisional.references.shapes))
+    renewed = _learn(deck, windows, replace(provisional, references=references))
+    return replace(learning, windows=windows, provisional=renewed), wiring
+
+
+def first_weather(deck: DeckModel, baseline: Baseline) -> Weather:
+    windows = baseline.windows
+    hours_each = deck.window_h * max(deck.baseline_windows / len(windows), 1)
+    return Weather.from_baseline(windows.log_hz - baseline.references.log_hz, windows.filtered_c, hours_each)
 
 
 def calibrated(deck: DeckModel, baseline: Baseline) -> Baseline:

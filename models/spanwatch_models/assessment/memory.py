@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.sensors import Sensors
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.storage import Storable
 from spanwatch_models.assessment.suspicion import Suspicion
@@ -19,6 +22,17 @@ class Learning:
 
 
 @dataclass(frozen=True)
+class Interlude:
+    """From the start of declared works until the deck's normal is settled again."""
+
+    is_retrofit: bool = False
+    must_relearn: bool = False  # the old baseline cannot serve, even if the bridge is as it was
+    local: Suspicion | None = None  # the alarm that stood before the works,
+    whole: Suspicion | None = None
+    carried: Array | None = None  # and what it had done to the modes: (modes, 1 + channels)
+
+
+@dataclass(frozen=True)
 class Memory(Storable):
     last_start_s: float | None = None
     temperature: Temperature = field(default_factory=Temperature)
@@ -31,3 +45,11 @@ class Memory(Storable):
     whole: Suspicion | None = None  # or all of it
     onsets: dict[str, str] = field(default_factory=dict)  # for each subject of the present alarm: "since Monday ..."
     backfill: "Memory | None" = None  # of the latest run of windows that came late
+    load: Suspicion | None = None  # the last window's, if added mass explained it
+    load_passed_s: float | None = None  # when a load last came and went
+    sensors: Sensors | None = None
+    interlude: Interlude | None = None
+    taken_up: tuple[int, ...] = ()  # the ids of the declarations that have taken effect
+
+    def sensors_of(self, deck: DeckModel) -> Sensors:
+        return self.sensors or Sensors.sound(len(deck.channels))

@@ -25,7 +25,7 @@ SETTLING_S = 48 * 3600  # until the filtered temperatures have forgotten their f
 
 def with_notes(deck: DeckModel, baseline: Baseline) -> Baseline:
     notes = [
-        f"Channel {name} was out for much of the baseline, and is not compared until the baseline is reset."
+        f"Channel {name} is new, or was out for much of the baseline. It is compared after `spanwatch sensor replace`."
         for name, live in zip(baseline.channels, baseline.live, strict=True)
         if not live
     ]

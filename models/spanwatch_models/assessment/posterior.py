@@ -4,6 +4,8 @@ import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.evidence import Evidence
 from spanwatch_models.assessment.results import Posterior
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.inference.prior import RANGES
@@ -13,6 +15,31 @@ from spanwatch_models.surrogate.runtime import Surrogate
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 NEAR_BOUND = 1.02
+
+
+def posterior_of(
+    deck: DeckModel,
+    baseline: Baseline,
+    window: Series,
+    evidence: Evidence | None,
+    samples: Samples | None,
+    provisional: bool,
+) -> Posterior | None:
+    if deck.surrogate and deck.method == "published":
+        return paper_posterior(deck.surrogate, baseline, window, provisional, window.seed)
+    if not (deck.surrogate and evidence and evidence.frame.modelled):
+        return None
+    samples = samples or evidence.sample(np.random.default_rng(window.seed))
+    return default_posterior(deck.surrogate, samples, provisional)
+
+
+def caveats(posterior: Posterior | None) -> str:
+    if posterior is None or posterior.method == "published":  # that one never drives the verdict
+        return ""
+    unconverged = "" if posterior.converged else " The sampler has not converged, so the sizes are rough."
+    return unconverged + (
+        " The loss presses on the model's validated range, and may be larger." * bool(posterior.at_bounds)
+    )
 
 
 def default_posterior(surrogate: Surrogate, samples: Samples, provisional: bool) -> Posterior:

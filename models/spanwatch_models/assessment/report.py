@@ -9,8 +9,8 @@ from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.evidence import HORIZONS, weigh
 from spanwatch_models.assessment.frame import frame_for
+from spanwatch_models.assessment.learning import first_weather
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.step import first_weather
 from spanwatch_models.assessment.suspicion import percent
 from spanwatch_models.assessment.verdict import smallest_visible_losses
 from spanwatch_models.novelty.temperature import LAGS_H

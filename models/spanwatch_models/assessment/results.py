@@ -14,11 +14,23 @@ Severity = Literal["notice", "warning", "critical"]
 
 
 @dataclass(frozen=True)
+class Declaration:
+    """What a person has said of a deck."""
+
+    id: int
+    kind: Literal["works", "retrofit", "sensor"]
+    start_s: float
+    end_s: float
+    channel: str | None = None  # whose sensor was replaced
+
+
+@dataclass(frozen=True)
 class Observation:
     start_utc: datetime
     identification: Identification | None  # on the deck's channels; None with too little signal
     temperatures_c: Mapping[str, float] = field(default_factory=dict)  # each probe's mean in the window
     no_data_reason: str = ""
+    declarations: tuple[Declaration, ...] = ()  # all that were ever made
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.assessment.wiring import Wiring
 from spanwatch_models.modal.results import Identification
 from spanwatch_models.modal.tracking import References, track
 from spanwatch_models.novelty.temperature import Temperature
@@ -46,6 +47,11 @@ class Series:
     def __getitem__(self, windows: slice | Array) -> Self:
         return type(self)(*(getattr(self, field.name)[windows] for field in fields(self)))
 
+    @property
+    def seed(self) -> int:
+        """For the random draws of its first window, so that a restart changes no answer."""
+        return int(self.times_s[0]) % 2**63
+
     def complete_on(self, channels: Mask) -> Self:
         """The windows in which all these channels were live."""
         return self[np.flatnonzero(self.live[:, channels].all(axis=1))]
@@ -61,6 +67,12 @@ class Series:
     def tracked(self, references: References, usable: Mask) -> Self:
         """With the modes in the references' order, matched on the usable channels."""
         return self.with_modes(*track(references, self.log_hz, self.shapes, self.live & usable))
+
+    def rewired(self, wiring: Wiring) -> Self:
+        if wiring.is_sound:
+            return self
+        rms = (self.rms[:, wiring.sources] * np.abs(wiring.gains)).astype(np.float32)
+        return replace(self, shapes=wiring(self.shapes).astype(np.float32), live=self.live[:, wiring.sources], rms=rms)
 
     def _padded(self, modes: int) -> Self:
         if not (extra := modes - self.log_hz.shape[1]):

@@ -6,10 +6,15 @@ import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Finding, TrackedMode
+from spanwatch_models.assessment.sensors import Sensors
 from spanwatch_models.assessment.series import Series
+from spanwatch_models.assessment.wiring import FEWEST_MENDED, Wiring, against_baseline, against_model
 from spanwatch_models.modal.results import Identification, Mode
-from spanwatch_models.modal.tracking import MISSING, assign, fallen, odd_channel, take
+from spanwatch_models.modal.tracking import MISSING, References, assign, fallen, odd_channel, take
+from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.shapes import mac
 
 
@@ -22,7 +27,7 @@ class Sighting:
 
 
 def screened_faults(found: Identification) -> dict[int, str]:
-    return {fault.channel: fault.cause for fault in found.faults if fault.excluded or fault.kind == "clock"}
+    return {fault.channel: fault.cause for fault in found.faults if fault.excluded or fault.kind == "far_clock"}
 
 
 def repairs(channels: tuple[str, ...], found: Identification) -> str:
@@ -31,13 +36,44 @@ def repairs(channels: tuple[str, ...], found: Identification) -> str:
     return "".join(f" Channel {channels[fault.channel]} {fault.cause}, and was used." for fault in mended)
 
 
-def sight(baseline: Baseline, window: Series, found: Identification, weather_shifts: Array | None) -> Sighting:
+def rewire(baseline: Baseline | None, sensors: Sensors, raw: Series) -> tuple[Sensors, Series, dict[int, str]]:
+    """The window as the baseline knows its channels, and those of them that are swapped, reversed or out of scale."""
+    window = sensors.corrected(raw)
+    if baseline is None:
+        return sensors, window, {}
+    measured = References(window.log_hz[0], window.shapes[0])
+    further = against_baseline(baseline.references, measured, window.live[0] & baseline.live)
+    if not further.is_sound:
+        sensors = sensors.with_further(further)
+        window = sensors.corrected(raw)
+    is_scaled = (np.abs(further.gains) != 1) & ~sensors.unsettled
+    gains = np.where(sensors.unsettled, 1, sensors.wiring.gains * np.abs(further.gains))
+    faults = Wiring(sensors.wiring.sources, gains).faults(baseline.channels)
+    return sensors, replace(window, live=window.live & ~is_scaled), faults
+
+
+def wrong_channels(
+    deck: DeckModel, baseline: Baseline | None, memory: Memory, found: Identification
+) -> dict[int, str] | None:
+    """From one record, against the baseline or else the model. None if there is nothing to compare."""
+    raw = Series.of(0, found, Temperature())
+    if len(found.modes) < FEWEST_MENDED:
+        return None
+    if baseline and baseline.channels == deck.channels and not memory.interlude:
+        return rewire(baseline, memory.sensors_of(deck), raw)[2]
+    measured = References(raw.log_hz[0], raw.shapes[0])
+    return deck.surrogate and against_model(deck.surrogate, measured, raw.live[0]).faults(deck.channels)
+
+
+def sight(
+    baseline: Baseline, window: Series, found: Identification, weather_shifts: Array | None, faults: dict[int, str]
+) -> Sighting:
     """`weather_shifts` (modes,) are what the temperature adds to each log frequency, if that is known."""
-    references, faults = baseline.references, screened_faults(found)
+    references, faults = baseline.references, faults | screened_faults(found)
     log_hz, shapes, live = window.log_hz[0], window.shapes[0], window.live[0].copy()
     if (odd := odd_channel(references, log_hz, shapes, live & baseline.live)) is not None:
         live[odd] = False
-        faults[odd] = "no longer agrees with the other channels: it may be loose, reversed or far out in gain"
+        faults[odd] = "no longer agrees with the other channels: it may be loose, moved or far out in gain"
     chosen = assign(references, log_hz, shapes, live & baseline.live)
     tracked_hz, tracked_shapes = take(chosen, log_hz, shapes)
     fell = fallen(references, chosen, log_hz, shapes, live & baseline.live)
@@ -65,7 +101,8 @@ def sensor_findings(channels: tuple[str, ...], faults: dict[int, str]) -> tuple[
             message=f"Channel {channels[channel]} {cause}.",
             evidence=(f"{len(channels) - len(faults)} of {len(channels)} channels are sound, and are analysed.",),
             rivals=("The cable, the power supply or the logger's input, rather than the sensor itself.",),
-            next_step=f"Check the mounting, the cable and the sensitivity of channel {channels[channel]}.",
+            next_step=f"Check the mounting, the cable and the sensitivity of channel {channels[channel]}. "
+            "If it has a new sensor, run `spanwatch sensor replace`.",
         )
         for channel, cause in sorted(faults.items())
     )

@@ -1,6 +1,6 @@
 """Frozen dataclasses as bytes: an npz with a member for each array and one of JSON for the rest. Nothing is pickled.
 
-Field names are the format. Renaming one needs a new VERSION, and a migration here.
+Field names are the format. A field that an older version lacks takes its default; renaming one needs a migration here.
 """
 
 import io
@@ -12,7 +12,7 @@ import numpy as np
 
 from spanwatch_models.errors import InputError
 
-VERSION = 1
+VERSION = 2
 
 
 class Storable:
@@ -49,9 +49,13 @@ def _rebuild(kind: Any, plain: dict[str, Any], prefix: str, arrays: Any) -> Any:
     for name in (field.name for field in fields(kind)):
         nested = [option for option in (hints[name], *get_args(hints[name])) if is_dataclass(option)]
         if name not in plain:
-            values[name] = arrays[prefix + name]
+            if prefix + name in arrays:
+                values[name] = arrays[prefix + name]
         elif nested and plain[name] is not None:
             values[name] = _rebuild(nested[0], plain[name], f"{prefix}{name}.", arrays)
         else:
             values[name] = tuple(plain[name]) if isinstance(plain[name], list) else plain[name]
-    return kind(**values)
+    try:
+        return kind(**values)
+    except TypeError as error:
+        raise ValueError(error) from error

@@ -1,6 +1,7 @@
 """One window's grounds for an alarm, before they have had to persist."""
 
 from dataclasses import dataclass, field
+from math import expm1
 from typing import Literal
 
 from spanwatch_models.assessment.results import Severity
@@ -8,6 +9,7 @@ from spanwatch_models.assessment.results import Severity
 SURE, STILL_SURE = 0.99, 0.9  # the probability that raises an alarm, and that which keeps it
 STILL_POOR = 0.7  # the share of a limit that keeps an alarm, so that it does not flap
 CRITICAL_SHIFT = 0.05  # in log frequency
+PASSING_LOAD_H = 6.0  # no queue lasts longer
 
 INSPECT_BRIDGE = "Inspect the deck, the joints and the bearings, and ask whether works have been done."
 
@@ -24,6 +26,14 @@ class Suspicion:
     state: tuple[float, ...] = ()  # if it is placed: the logarithm of each parameter's change
     patience_h: float = 0  # how long it must last, beyond the usual two windows
     onsets: dict[str, int] = field(default_factory=dict)  # for a subject, the recent window in which it began
+    may_be_load: bool = False  # added mass would look the same
+    log_shift: float = 0.0  # if it is a shift of a whole family of modes
+    since_s: float = 0.0  # the window in which it became an alarm
+
+    @property
+    def loss(self) -> float:
+        """The largest share of stiffness that a named part has lost."""
+        return -expm1(min((0, *self.state)))
 
 
 def percent(share: float) -> str:

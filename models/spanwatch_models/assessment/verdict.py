@@ -14,27 +14,47 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, State
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.sighting import Sighting, sensor_findings
-from spanwatch_models.assessment.suspicion import Suspicion
+from spanwatch_models.assessment.suspicion import PASSING_LOAD_H, Suspicion
+from spanwatch_models.patterns.naming import name_for_deck
 
 PERSISTENCE = 2  # windows in a row
 LEAST_FOUND_SHARE = 1 / 3  # of the reliable modes, for a window to vouch for the bridge
 DETECTION_STDS = 6.0
+LOAD_RECURS_WITHIN_S = 15 * 86400  # a queue may keep to one weekday, and miss a week
 UNSEEN_LOSS = 0.3  # a region in which a loss of this size would not show
 
 
 def remember(deck: DeckModel, memory: Memory, recent: Series, examination: Examination) -> Memory:
     """Count the suspicious windows in a row, and keep what an alarm rests on."""
-    suspicions = examination.suspicions
+    suspicions, now_s = examination.suspicions, float(recent.times_s[-1])
+    expects_load = memory.load_passed_s is not None and now_s - memory.load_passed_s < LOAD_RECURS_WITHIN_S
+    memory = replace(memory, load=examination.load)
     if not suspicions:
+        if _was_passing_load(deck, memory, expects_load):
+            memory = replace(memory, load_passed_s=now_s)
         return replace(memory, suspicious_windows=0, alarmed_windows=0, local=None, whole=None, onsets={})
     count = memory.suspicious_windows + 1
-    patience = PERSISTENCE + min(suspicion.patience_h for suspicion in suspicions) / deck.window_h
+    waits = expects_load or bool(examination.load and examination.load.patience_h)
+    patience_h = min(max(s.patience_h, PASSING_LOAD_H * (waits and s.may_be_load)) for s in suspicions)
+    patience = PERSISTENCE + patience_h / deck.window_h
     onsets = {subject: _since(deck, recent, window) for s in suspicions for subject, window in s.onsets.items()}
     memory = replace(memory, suspicious_windows=count, onsets=onsets | memory.onsets)
     if not memory.alarmed_windows and count < patience:
         return memory
-    local, whole = (s and replace(s, onsets={}) for s in (examination.local, examination.whole))
+    local, whole = _kept(examination.local, memory.local, now_s), _kept(examination.whole, memory.whole, now_s)
     return replace(memory, alarmed_windows=memory.alarmed_windows + 1, local=local, whole=whole)
+
+
+def _kept(suspicion: Suspicion | None, before: Suspicion | None, now_s: float) -> Suspicion | None:
+    goes_on = before and suspicion and (before.state or not suspicion.state)
+    return suspicion and replace(suspicion, onsets={}, since_s=before.since_s if before and goes_on else now_s)
+
+
+def _was_passing_load(deck: DeckModel, memory: Memory, expects_load: bool) -> bool:
+    """Damage does not heal. So what looked like either, and ended by itself within hours, was a load."""
+    grounds = [suspicion.may_be_load for suspicion in (memory.local, memory.whole) if suspicion]
+    was_brief = PERSISTENCE <= memory.suspicious_windows <= PERSISTENCE + PASSING_LOAD_H / deck.window_h
+    return was_brief and (all(grounds) if grounds else expects_load)
 
 
 def _since(deck: DeckModel, recent: Series, window: int) -> str:
@@ -56,14 +76,20 @@ def verdict(
     if memory.alarmed_windows:
         findings = (_finding(examination.suspicions, memory.onsets), *findings)
         state, reason = findings[0].kind, " ".join(finding.message for finding in findings)
+        if state == "changed" and deck.patterns and memory.weather and memory.recent:
+            since_change = memory.recent[-memory.suspicious_windows :]
+            pattern = name_for_deck(deck.patterns, baseline, memory.weather, since_change)
+            leading = replace(findings[0], evidence=(*findings[0].evidence, pattern))
+            findings, reason = (leading, *findings[1:]), f"{reason} {pattern}"
     elif examination.evidence is None or found.sum() < max(LEAST_FOUND_SHARE * baseline.reliable.sum(), 1):
         reason = f"Too little to compare: {found.sum()} of the baseline's {len(found)} modes show in this window."
         state, reason = "no_data", " ".join([reason, *(finding.message for finding in findings)])
     else:
         state, reason = _calm_verdict(deck, baseline, memory, findings, examination.shift, examination.evidence)
         if memory.suspicious_windows:
-            reason += " The latest windows look different, but have not done so for long enough to count."
-    return Assessment(state, reason, sighting.modes, sighting.untracked, findings=findings)
+            looks = "like a passing load" if all(s.may_be_load for s in examination.suspicions) else "different"
+            reason += f" The latest windows look {looks}, and have not done so for long enough to count."
+    return Assessment(state, reason, sighting.modes, sighting.untracked, None, findings, examination.novelty)
 
 
 def _finding(suspicions: list[Suspicion], onsets: dict[str, str]) -> Finding:
@@ -81,7 +107,7 @@ def _finding(suspicions: list[Suspicion], onsets: dict[str, str]) -> Finding:
         evidence=(*leading.evidence, *(sentence for other in others for sentence in sentences(other))),
         rivals=leading.rivals,
         next_step=leading.next_step,
-        loss=-float(np.expm1(min((0, *leading.state)))),
+        loss=leading.loss,
     )
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.inference.calibration import Calibration, calibrate, model_modes
-from spanwatch_models.modal.results import Identification
 from spanwatch_models.modal.tracking import References
-from spanwatch_models.shapes import real_shape, unit
+from spanwatch_models.shapes import unit
 from spanwatch_models.surrogate.runtime import Surrogate
 
 MOST_MOVES, FEWEST_MENDED = 6, 2
@@ -66,19 +65,6 @@ class Wiring:
                 doubt = f" (or {channels[1 - channel]} does the opposite)" if len(channels) == 2 and gain != 1 else ""
                 found[channel] = " and ".join(causes) + doubt
         return found
-
-
-def channel_faults(
-    found: Identification, channels: Sequence[str], expected: Surrogate | References, compared: Mask | None = None
-) -> dict[int, str]:
-    """From one record, against a model or a baseline's references: the words that follow each wrong channel's name."""
-    live = np.ones(len(channels), dtype=bool) if compared is None else compared.copy()
-    live[[fault.channel for fault in found.faults if fault.excluded]] = False
-    shapes = np.array([mode.shape for mode in found.modes], dtype=complex).reshape(-1, len(channels))
-    measured = References(np.log([mode.frequency_hz for mode in found.modes]), real_shape(shapes * live))
-    if isinstance(expected, References):
-        return against_baseline(expected, measured, live).faults(channels)
-    return against_model(expected, measured, live).faults(channels)
 
 
 def against_baseline(references: References, measured: References, live: Mask) -> Wiring:

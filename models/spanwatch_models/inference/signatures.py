@@ -9,8 +9,9 @@ from spanwatch_models.inference.calibration import STEP, Calibration
 from spanwatch_models.modal.tracking import References
 from spanwatch_models.novelty.features import features
 from spanwatch_models.novelty.noise import Sensitivities
-from spanwatch_models.parameters import Parameter
+from spanwatch_models.parameters import ModelModes, Parameter
 from spanwatch_models.shapes import unit
+from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.runtime import Surrogate
 
 WEATHER_STD = 0.2  # of the stiffness of the whole deck, of its torsion, and of all bearings together
@@ -80,24 +81,48 @@ class ModelSignatures(Signatures):
         self._channels = np.flatnonzero(live)
         self._gains = np.exp(calibration.log_gains[live]).astype(np.float32)
         (self._sound_hz,), (self._sound_shapes,) = self._evaluate(np.zeros((1, len(self.parameters))))
-        self._signs = np.sign(np.sum(self._sound_shapes * origin.shapes, axis=1, keepdims=True)) * self.watched[:, None]
+        self._signs = self._signs_of(self._sound_shapes)
 
     def sensitivities(self) -> Sensitivities:
         unevenness = self._scatter(UNEVEN_WEATHER) + UNFORESEEN_WEATHER**2 * self._generic_variances()
         return Sensitivities(self.watched, self._weather(), self._scatter(WANDER_RATIOS), unevenness)
 
+    @property
+    def is_torsion(self) -> Mask:
+        """(modes,)"""
+        return np.array([self._surrogate.labels[column].family == "torsion" for column in self._calibration.columns])
+
+    def girder_describes(self, girder: GirderModel) -> bool:
+        paired = {self._surrogate.labels[column] for column in self._calibration.columns[self.watched]}
+        return len(girder.parameters) == len(self.parameters) and paired <= set(girder.labels)
+
+    def of_girder(self, girder: GirderModel, mass_factors: Array) -> Array:
+        """(batch, regions) to (batch, features), from the girder with the surrogate's calibrated stiffness."""
+        labels = [self._surrogate.labels[column] for column in self._calibration.columns]
+        columns = np.array([girder.labels.index(label) if label in girder.labels else 0 for label in labels])
+        masses = np.vstack([np.ones(mass_factors.shape[1]), mass_factors])
+        log_hz, shapes = self._at_sensors(girder.modes(np.exp(self._calibration.log_factors), masses), columns)
+        shapes *= np.where(np.sum(shapes * shapes[0], axis=2, keepdims=True) < 0, -1, 1)
+        moved = self._moved(log_hz[1:] - log_hz[0], (shapes[1:] - shapes[0]) * self._signs_of(shapes[0]))
+        return features(*moved, self.origin).reshape(len(mass_factors), -1)
+
+    def _signs_of(self, sound_shapes: Array) -> Array:
+        return np.asarray(np.sign(np.sum(sound_shapes * self.origin.shapes, axis=1, keepdims=True)))
+
+    def _moved(self, in_log_hz: Array, in_shapes: Array) -> tuple[Array, Array]:
+        return self.origin.log_hz + in_log_hz * self.watched, self.origin.shapes + in_shapes * self.watched[:, None]
+
     def _evaluate(self, log_factors: Array) -> tuple[Array, Array]:
         modes = self._surrogate.evaluate(self._calibration.log_factors + log_factors)
-        columns = self._calibration.columns
+        return self._at_sensors(modes, self._calibration.columns)
+
+    def _at_sensors(self, modes: ModelModes, columns: Array) -> tuple[Array, Array]:
         shapes = modes.shapes[:, columns[:, None], self._channels] * self._gains
         return np.log(modes.frequencies_hz[:, columns]), unit(shapes)
 
     def _modes(self, log_factors: Array) -> tuple[Array, Array]:
         log_hz, shapes = self._evaluate(log_factors)
-        return (
-            self.origin.log_hz + (log_hz - self._sound_hz) * self.watched,
-            self.origin.shapes + (shapes - self._sound_shapes) * self._signs,
-        )
+        return self._moved(log_hz - self._sound_hz, (shapes - self._sound_shapes) * self._signs)
 
     def _weather(self) -> Array:
         """The main directions in which whole families of parameters move the features, their curvature included."""

@@ -1,0 +1,100 @@
+"""`spanwatch works`."""
+
+from pathlib import Path
+
+import click
+
+from spanwatch.cli.alerts import by_option, reason_option
+from spanwatch.cli.common import json_option, print_json, print_table, site_argument
+
+decks_option = click.option("--deck", "deck_id", metavar="ID", help="Only this deck.  [default: all]")
+from_option = click.option("--from", "start", metavar="TIME", help="When the works begin, or began.  [default: now]")
+END_HELP = "When they end. A date includes that day."
+
+
+@click.group("works")
+def command() -> None:
+    """Declare resurfacing and other works."""
+
+
+@command.command()
+@site_argument
+@from_option
+@click.option("--until", "end", metavar="TIME", required=True, help=END_HELP)
+@decks_option
+@reason_option
+@by_option
+@json_option
+def declare(site_file: Path, **options: object) -> None:
+    """Keep only a coarse alarm during works, then learn the bridge again.
+
+    A loss that was known before them goes on being shown.
+    """
+    declare_and_print(site_file, is_retrofit=False, **options)  # type: ignore[arg-type]
+
+
+def declare_and_print(
+    site_file: Path,
+    start: str | None,
+    end: str | None,
+    deck_id: str | None,
+    reason: str,
+    by: str,
+    as_json: bool,
+    is_retrofit: bool,
+) -> None:
+    from spanwatch.alerts.wording import local_time
+    from spanwatch.declaring import declare_works
+    from spanwatch.settings.site import load_site
+    from spanwatch.times import typed_time
+
+    site = load_site(site_file)
+    period = typed_time(site, start, "--from"), typed_time(site, end, "--until", is_end=True)
+    declared = declare_works(site, by, reason, *period, deck_id, is_retrofit)
+    if as_json:
+        print_json({"declared": declared})
+        return
+    for works in declared:
+        since, until = local_time(site, works.start), local_time(site, works.end)
+        click.echo(f"Deck {works.deck}: {works.kind} declared from {since} until {until}.")
+    click.echo("Only a large change raises an alarm until the bridge has been learned again afterwards.")
+
+
+@command.command()
+@site_argument
+@click.option("--at", metavar="TIME", help="When they ended.  [default: now]")
+@decks_option
+@reason_option
+@by_option
+@json_option
+def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: str, as_json: bool) -> None:
+    """End declared works or a retrofit early, and take back any that have not begun."""
+    from spanwatch.alerts.wording import local_time
+    from spanwatch.declaring import end_works
+    from spanwatch.settings.site import load_site
+    from spanwatch.times import typed_time
+
+    site = load_site(site_file)
+    ended = end_works(site, by, reason, typed_time(site, at, "--at"), deck_id)
+    if as_json:
+        print_json({"end": ended})
+    else:
+        click.echo(f"The works end at {local_time(site, ended)}.")
+
+
+@command.command("list")
+@site_argument
+@json_option
+def list_(site_file: Path, as_json: bool) -> None:
+    """List the works, retrofits and new sensors that have been declared."""
+    from spanwatch.declaring import list_declared
+    from spanwatch.settings.site import load_site
+
+    declared = list_declared(load_site(site_file))
+    if as_json:
+        print_json({"declared": declared})
+    elif declared:
+        rows = [(d.deck, f"{d.kind} {d.channel or ''}", d.start, d.end, d.by, d.why) for d in declared]
+        print_table(["Deck", "What", "From", "Until", "By", "Why"], rows)
+    else:
+        click.echo("Nothing has been declared.")

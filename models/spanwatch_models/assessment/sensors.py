@@ -1,0 +1,57 @@
+"""Keeping each channel comparable with the baseline, through wiring mistakes and new sensors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.assessment.series import Series
+from spanwatch_models.assessment.wiring import WRONG_SCALE, Wiring
+
+SETTLED = -1
+MENDED_WITHIN = 1.5  # a new error of scale that undoes a known one so nearly is its repair
+
+
+@dataclass(frozen=True)
+class Sensors:
+    wiring: Wiring  # faults that are corrected, and told for as long as they last
+    trims: Array  # (channels,): the gains learned for sensors that were replaced
+    relearning: Array  # (channels,): windows since its sensor was replaced, or SETTLED
+
+    @classmethod
+    def sound(cls, channels: int) -> Self:
+        return cls(Wiring.sound(channels), np.ones(channels), np.full(channels, SETTLED))
+
+    @property
+    def unsettled(self) -> Mask:
+        return np.asarray(self.relearning != SETTLED)
+
+    def corrected(self, series: Series) -> Series:
+        """From the inputs as they arrive to the channels as the baseline knows them."""
+        return series.rewired(Wiring(self.wiring.sources, self.wiring.gains * self.trims))
+
+    def replaced(self, channels: Mask) -> Self:
+        wiring = Wiring(self.wiring.sources, np.where(channels, 1, self.wiring.gains))
+        return type(self)(wiring, np.where(channels, 1, self.trims), np.where(channels, 0, self.relearning))
+
+    def settled(self, channel: int, gain: float) -> Self:
+        """A reversal that was found while the gain was learned is part of that gain, and no fault."""
+        is_it = np.arange(len(self.trims)) == channel
+        trims = np.where(is_it, gain * self.wiring.gains, self.trims)
+        return replace(self.replaced(is_it), trims=trims, relearning=np.where(is_it, SETTLED, self.relearning))
+
+    def with_further(self, further: Wiring) -> Self:
+        """Swaps and reversals are exact, so they are corrected from now on. A scale is too rough for that."""
+        exact = Wiring(further.sources, np.sign(further.gains))
+        was_wrong = np.abs(np.log(np.abs(self.wiring.gains[further.sources]))) > np.log(WRONG_SCALE)
+        is_right = np.abs(np.log(np.abs(self.wiring.then(further).gains))) < np.log(MENDED_WITHIN)
+        is_mended = was_wrong & is_right & (exact.gains != further.gains)
+        return replace(self, wiring=self.wiring.then(exact)).replaced(is_mended)
+
+    def on_channels(self, columns: Array) -> Self:
+        """For a new list of channels: each one's old column, or -1. A swap with a channel that left is found anew."""
+        sound, is_old = Sensors.sound(len(columns)), columns >= 0
+        relearning = np.where(is_old, self.relearning[columns], SETTLED)
+        wiring = Wiring(sound.wiring.sources, np.where(is_old, self.wiring.gains[columns], 1))
+        return type(self)(wiring, np.where(is_old, self.trims[columns], 1), relearning)
