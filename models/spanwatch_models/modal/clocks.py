@@ -17,15 +17,22 @@ MIN_PEAKS, MAX_PEAKS = 4, 12  # fewer phases than four can line up by chance
 BAND_SHARE = 0.01  # of the top frequency, on either side of a peak
 MAX_DRIFT = 1e-3
 MAX_OFFSET_SHARE = 0.1  # of the record
+LOYALTY = 0.2  # of its score: a channel more likely shares a logger than has a clock of its own
+FAR_S = 10  # a record cut short by a gap makes no smaller offset an urgent one
 SLICES = 64  # of the record, in which drift is followed
 HARMLESS_PHASE = np.radians(12)  # at the highest peak; sensors of one kind differ by less
 GOOD_FIT = 0.93  # of the coherence that is real under the clock
+# A few lorries crossing at night leave close modes out of phase, so a plain error is proved by a rougher fit.
+FAIR_FIT, PLAIN_ERROR = 0.75, 0.35  # the share that is real under the clock, and that which is not without it
 
 
 @dataclass(frozen=True)
 class _Clock:
     offset_s: float  # how late the channel shows an event in the middle of the record
     drift: float  # seconds per second
+
+
+_RIGHT = _Clock(0, 0)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,12 @@ class _Peaks:
         turned = fft.ifft(self.bins[row], count) * np.exp(2j * np.pi * drift * self.centre_hz[:, None] * times_s)
         return np.asarray(fft.fft(turned)[:, : count // 2]) if drift else self.bins[row]
 
+    def under(self, clocks: list[_Clock]) -> Array:
+        """The (channels, peaks, bins), each put right for its clock."""
+        bins_hz = self.first_hz[:, None] + self.within_hz
+        turns = {clock: np.exp(2j * np.pi * clock.offset_s * bins_hz).astype(np.complex64) for clock in set(clocks)}
+        return np.array([self.undrifted(row, clock.drift) * turns[clock] for row, clock in enumerate(clocks)])
+
     def coherence(self, bins: Array, reference: int, offsets_s: Array) -> Array:
         """The complex coherence of `bins` with the reference, as (peaks, offsets)."""
         within = (bins * self.bins[reference].conj()) @ np.exp(2j * np.pi * np.outer(self.within_hz, offsets_s))
@@ -68,16 +81,14 @@ def align_clocks(spectrum: Spectrum, top_hz: float) -> tuple[Spectrum, list[Chan
     peaks = _find_peaks(spectrum, top_hz)
     if peaks is None:
         return spectrum, []
-    by_peak = peaks.bins.swapaxes(0, 1)
-    agreement = np.sum((by_peak @ by_peak.conj().swapaxes(1, 2)) ** 2, axis=0).real
+    agreement = _pairs(peaks.bins, peaks.bins).real.sum(axis=0)
     clocks = _find_clocks(peaks, int(agreement.sum(axis=1).argmax()))
     shared = max(clocks.values(), key=list(clocks.values()).count, default=None)
     if len(rows := [row for row in clocks if clocks[row] == shared]) > len(peaks.bins) - len(clocks):
         clocks = _find_clocks(peaks, rows[agreement[rows].sum(axis=1).argmax()])
     if not clocks:
         return spectrum, []
-    faults = [ChannelFault(row, "clock", _describe(clock, peaks), False) for row, clock in clocks.items()]
-    return _realign(spectrum, clocks), faults
+    return _realign(spectrum, clocks), [_fault(row, clock, peaks) for row, clock in clocks.items()]
 
 
 def _find_peaks(spectrum: Spectrum, top_hz: float) -> _Peaks | None:
@@ -109,7 +120,7 @@ def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
     for row in doubted:
         clock = _fit_clock(peaks, row, reference)
         if _is_proven(peaks, row, reference, clock):
-            like = [logger for logger in loggers if peaks.phase(_between(logger[0], clock)) < 2 * HARMLESS_PHASE]
+            like = [logger for logger in loggers if peaks.phase(_between(logger[0], clock)) < 3 * HARMLESS_PHASE]
             if like:
                 like[0].append(clock)
             else:
@@ -122,7 +133,38 @@ def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
         scores = [_squares(peaks, row, reference, clock).real.sum() for clock in known]
         if max(scores) > max(real[row], 0) + 0.02 + 3 * np.linalg.norm(peaks.chance(reference)):
             clocks[row] = known[int(np.argmax(scores))]
-    return clocks
+    return _agreed(peaks, clocks) if clocks else {}
+
+
+def _agreed(peaks: _Peaks, clocks: dict[int, _Clock]) -> dict[int, _Clock]:
+    """Settle the clocks by every pair of channels. Against a single one, resonances line up at false offsets too."""
+    options = [_RIGHT, *dict.fromkeys(clocks.values())]
+    rows = np.arange(len(peaks.bins))
+    chosen = np.array([options.index(clocks.get(row, _RIGHT)) for row in rows.tolist()])
+    for by_logger in (False, True, False):
+        aligned = peaks.under([options[option] for option in chosen])
+        groups = chosen if by_logger else rows
+        apart = groups[:, None] != groups
+        pairs = (_pairs(peaks.under([clock] * len(rows)), aligned).real.sum(axis=0) for clock in options)
+        scores = np.array([np.sum(realness * apart, axis=1) for realness in pairs]) @ ~apart
+        scores += (
+            LOYALTY * np.abs(scores).max(axis=0) * (np.bincount(chosen, minlength=len(options)) / len(rows))[:, None]
+        )
+        chosen = np.where(by_logger & (chosen == 0), 0, scores.argmax(axis=0))
+    aligned = peaks.under([options[option] for option in chosen])
+    squares, agreed = _pairs(aligned, aligned), {}
+    steps_s = np.linspace(-1, 1, 17) / (8 * peaks.centre_hz.max())
+    for option in set(chosen.tolist()) - {0}:
+        across = squares[:, chosen == option][:, :, chosen == 0].sum(axis=(1, 2))
+        step_s = _summit(steps_s, (across @ np.exp(4j * np.pi * np.outer(peaks.centre_hz, steps_s))).real)
+        clock = replace(options[option], offset_s=options[option].offset_s + step_s)
+        agreed |= dict.fromkeys(rows[chosen == option].tolist(), clock)
+    return dict(sorted(agreed.items()))
+
+
+def _pairs(first: Array, second: Array) -> Array:
+    """The squared coherence of each of the first (channels, peaks, bins) with each of the second, by peak."""
+    return np.asarray((first.swapaxes(0, 1) @ second.transpose(1, 2, 0).conj()) ** 2)
 
 
 def _between(first: _Clock, second: _Clock) -> _Clock:
@@ -177,21 +219,26 @@ def _fit_clock(peaks: _Peaks, row: int, reference: int) -> _Clock:
 
 def _is_proven(peaks: _Peaks, row: int, reference: int, clock: _Clock) -> bool:
     """Whether the clock makes several coherent peaks real, and does so far better than no correction."""
-    squares, as_given = (_squares(peaks, row, reference, tried) for tried in (clock, _Clock(0, 0)))
+    squares, as_given = (_squares(peaks, row, reference, tried) for tried in (clock, _RIGHT))
     sizes = np.abs(squares)
     coherent = np.sum(sizes > 0.2) >= MIN_PEAKS and sizes.sum() > 0.4 * MIN_PEAKS
     misfit, misfit_as_given = (sizes.sum() - tried.real.sum() for tried in (squares, as_given))
     expected = np.sum((1 - sizes) * peaks.chance(reference))  # the misfit that noise alone gives
-    fits = misfit < (1 - GOOD_FIT) * sizes.sum() and misfit_as_given > 8 * max(misfit, expected)
+    is_good = misfit < (1 - GOOD_FIT) * sizes.sum() and misfit_as_given > 8 * misfit
+    is_fair = misfit < (1 - FAIR_FIT) * sizes.sum() and misfit_as_given > max(3 * misfit, PLAIN_ERROR * sizes.sum())
+    fits = (is_good or is_fair) and misfit_as_given > 8 * expected
     return bool(coherent and fits and peaks.phase(clock) > HARMLESS_PHASE)
 
 
-def _describe(clock: _Clock, peaks: _Peaks) -> str:
+def _fault(row: int, clock: _Clock, peaks: _Peaks) -> ChannelFault:
+    """Halfway to the largest offset that can be found, it is time that somebody sets the clock."""
     size = f"{abs(clock.offset_s):.3f} s" if abs(clock.offset_s) >= 1 else f"{abs(clock.offset_s) * 1e3:.1f} ms"
     text = f"has a clock that is {size} {'ahead of' if clock.offset_s > 0 else 'behind'} the others"
     if peaks.phase(_Clock(0, clock.drift)) > HARMLESS_PHASE:
         text += f" and {'gains' if clock.drift > 0 else 'loses'} {abs(clock.drift) * 1e6:.0f} ppm"
-    return text
+    if abs(clock.offset_s) > max(MAX_OFFSET_SHARE / 2 * peaks.duration_s, FAR_S):
+        return ChannelFault(row, "far_clock", f"{text}: set it, before it is too far out to be corrected", False)
+    return ChannelFault(row, "clock", text, False)
 
 
 def _realign(spectrum: Spectrum, clocks: dict[int, _Clock]) -> Spectrum:
