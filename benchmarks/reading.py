@@ -23,7 +23,8 @@ import pymseed
 from nptdms import ChannelObject, TdmsFile, TdmsWriter
 
 from spanwatch import read_recording
-from spanwatch_drivers.formats.blocks import recording_blocks
+from spanwatch_drivers.formats import Defaults
+from spanwatch_drivers.formats.catalogue import Shelf, catalogue, files_in
 
 RATE_HZ, WINDOW = 100.0, 180_000
 NAMES = [f"A{number}" for number in range(1, 11)]
@@ -133,13 +134,19 @@ def measure(path, write, alone, windows):
     return result
 
 
+def read_folder(folder):
+    for extent in catalogue(files_in([folder]), NAMES, Defaults()):
+        with Shelf(NAMES, Defaults()) as shelf:
+            shelf.stretches(extent)[0].recording.read()
+
+
 def measure_folder(folder, count=500):
     """Putting files in time order, and then reading them."""
     for number in range(count):
         write_npz(folder / f"{number}.npz", 1, START + timedelta(minutes=number), SAMPLES[:6000])
     return {
-        "ordering_s": cpu_s(recording_blocks, [folder], NAMES),
-        "spanwatch_s": cpu_s(lambda: sum(1 for _ in recording_blocks([folder], NAMES))),
+        "ordering_s": cpu_s(catalogue, files_in([folder]), NAMES, Defaults()),
+        "spanwatch_s": cpu_s(read_folder, folder),
         "library_s": cpu_s(lambda: sum(len(dict(np.load(path))) for path in folder.iterdir())),
     }
 

@@ -1,35 +1,36 @@
 """Recordings through the daemon's own pipeline."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
+from typing import IO
 
 from spanwatch.alerts import list_alerts
+from spanwatch.batches import Plan, measure_batch, plan_windows, read_window, split
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import FAILED, Measurement, measure, one_blas_thread
-from spanwatch.parallel import _local_processes as local_processes
-from spanwatch.parallel import cores as default_workers
+from spanwatch.parallel import Workers, cores, open_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished
-from spanwatch.store.database import Row, database_path
+from spanwatch.store.database import Row, database_path, reading, rows
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc
-from spanwatch.windows import Grid, Window, cut
-from spanwatch_drivers.formats.blocks import site_stretches
-from spanwatch_drivers.formats.merging import merged_blocks
-from spanwatch_drivers.protocol import Block, Reading
-from spanwatch_models.errors import InputError
+from spanwatch.windows import Grid
+from spanwatch_drivers.formats.catalogue import catalogue, files_in
+from spanwatch_drivers.formats.overlaps import Overlap
+from spanwatch_drivers.protocol import Reading
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Progress = Callable[[str, int, int], None]
-WORTH_PROCESSES = 96  # windows; for fewer, starting the workers costs more than they save
-MOST_BYTES_AHEAD = 2**29
+WORTH_PROCESSES_BYTES = 2**27  # of recordings; for less, starting the workers costs more than they save
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Analysis:
     late: int = 0  # windows with new samples that came too late to be used
     wrong_time: int = 0  # windows stamped in the future, and not used
     implausible_readings: int = 0
+    overlaps: list[str] = field(default_factory=list)  # files that hold different samples for the same time
     states: Counter[str] = field(default_factory=Counter)
     last: Row | None = None  # the verdict of the last window judged
     alerts: list[Row] = field(default_factory=list)  # open at the end
@@ -70,44 +72,73 @@ def analyse(
     temperature: Paths | None = None,
     *,
     executor: Executor | None = None,
+    scheduler: str | None = None,
     workers: int | None = None,
     processes: bool = False,
     progress: Progress = lambda stage, done, total: None,
 ) -> Analysis:
     """Judge the recordings in these files and folders, continuing from the site's database. Nothing is sent.
 
-    `temperature` is one or more temperature logs. Windows are measured on `executor`, `workers` at a time. Without one,
-    threads are used, or local processes if `processes` is set (a script then needs its `__main__` guard).
+    `temperature` is one or more temperature logs. The files are read and measured on `executor`, or on the Dask cluster
+    at `scheduler`. Without either, `workers` threads are used, or local processes if `processes` is set (a script then
+    needs its `__main__` guard).
     """
     site = site if isinstance(site, Site) else load_site(Path(site))
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}, but must be 1 or more.")
-    workers = workers or default_workers()
     pipeline = Pipeline(site, live=False)
-    readings = _read_temperatures(site, _listed(temperature or []))
-    stretches = site_stretches(_listed(paths), site.channel_names, site.recordings.defaults())
+    readings, files = _read_temperatures(site, _listed(temperature or [])), files_in(_listed(paths))
+    analysis = Analysis(database_path(site.data_dir), implausible_readings=sum(not is_plausible(r) for r in readings))
     with ExitStack() as stack:
-        if is_continued := database_path(site.data_dir).exists():
+        if is_continued := analysis.database.exists():
             stack.enter_context(pipeline)  # refuses a running daemon or other channels before the long read
-        seconds = sum(stretch.end_s - stretch.start_s for stretch in stretches)
-        starts = _read_through(merged_blocks(stretches, len(site.channels)), pipeline.grid, seconds, progress)
+        stack.enter_context(one_blas_thread())
+        spool = stack.enter_context(tempfile.TemporaryFile())
+        is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
+        own_workers = open_workers(workers, scheduler, processes and is_large)
+        with nullcontext(Workers(executor, workers or cores())) if executor else own_workers as pool:
+            judged = _judged(site) if is_continued else {}
+            plan, analysis.overlaps = measure_files(site, files, judged, pool, spool, progress)
         if not is_continued:
             stack.enter_context(pipeline)
-        if executor is None:
-            wants_processes = processes and workers > 1 and len(starts) >= WORTH_PROCESSES
-            executor = local_processes(workers) if wants_processes else ThreadPoolExecutor(workers)
-            stack.callback(executor.shutdown, cancel_futures=True)
-        stack.enter_context(one_blas_thread())
         pipeline.add_readings(readings)
-        analysis = Analysis(
-            database_path(site.data_dir), implausible_readings=sum(not is_plausible(r) for r in readings)
-        )
-        windows = cut(merged_blocks(stretches, len(site.channels)), pipeline.grid)
-        for done, outcome in enumerate(_outcomes(pipeline, windows, executor, workers), 1):
+        for done, outcome in enumerate(_outcomes(pipeline, plan, spool), 1):
             analysis.count(outcome, pipeline.last_window_start())
-            progress("Analysing windows", done, len(starts))
+            progress("Judging windows", done, len(plan))
     analysis.alerts = list_alerts(site)
     return analysis
+
+
+def measure_files(
+    site: Site,
+    files: Sequence[Path],
+    judged: Mapping[datetime, Coverage],
+    workers: Workers,
+    spool: IO[bytes],
+    progress: Progress,
+) -> tuple[Plan, list[str]]:
+    """Every window is measured before any is stored, so that a bad file stops the run with nothing written.
+
+    Years of measurements would fill the memory, so they wait in `spool`, a file that nobody else can open.
+    """
+    defaults, done = site.recordings.defaults(), 0
+    differing: dict[frozenset[Path], Overlap] = {}
+    extents = catalogue(
+        files, site.channel_names, defaults, workers.map, lambda n: progress("Ordering files", n, len(files))
+    )
+    plan = plan_windows(extents, Grid(site.acquisition.window))
+    for measured in workers.map(measure_batch, split(site, plan, judged, workers.count)):
+        for measurement in measured.measurements:
+            pickle.dump(measurement, spool)
+        for overlap in measured.differing:
+            _note(overlap, differing)
+        progress("Measuring windows", done := done + len(measured.measurements), len(plan))
+    spool.seek(0)
+    return plan, [overlap.message for overlap in differing.values()]
+
+
+def _note(overlap: Overlap, known: dict[frozenset[Path], Overlap]) -> None:
+    """One report for a pair of files, however many windows they share."""
+    pair = frozenset({overlap.earlier, overlap.later})
+    known[pair] = replace(known.get(pair, overlap), until_s=overlap.until_s)
 
 
 def _listed(paths: Paths) -> list[Path]:
@@ -122,41 +153,33 @@ def _read_temperatures(site: Site, paths: Sequence[Path]) -> list[Reading]:
     return [reading for path in paths for reading in read_temperatures(path, defaults=site.recordings.defaults())]
 
 
-def _read_through(blocks: Iterable[Block], grid: Grid, seconds: float, progress: Progress) -> set[datetime]:
-    """Read every sample once before anything is stored, so that a bad file stops the run with nothing written."""
-    starts: set[datetime] = set()
-    done_s = 0.0
-    for block in blocks:
-        starts.update(grid.starts_in(block))
-        done_s += len(block.acceleration_m_s2) / block.rate_hz
-        progress("Checking files", round(done_s), round(seconds))
-    progress("Checking files", round(seconds), round(seconds))
-    return starts
+def _judged(site: Site) -> dict[datetime, Coverage]:
+    with reading(site.data_dir) as db:
+        found = rows(db, "select window_start, coverage from windows")
+    return {datetime.fromisoformat(row["window_start"]): Coverage.from_json(row["coverage"]) for row in found}
 
 
-def _outcomes(pipeline: Pipeline, windows: Iterable[Window], executor: Executor, workers: int) -> Iterator[Outcome]:
-    """Measure a few windows ahead, and assess them in order."""
-    ahead: deque[tuple[Window, Future[Measurement]]] = deque()
-    for window in map(pipeline.completed, windows):
-        coverage = Coverage.of(window)
-        if passed_over := pipeline.pass_over(window.start_utc, coverage):
+def _outcomes(pipeline: Pipeline, plan: Plan, spool: IO[bytes]) -> Iterator[Outcome]:
+    """In time order. Only a window that needs more than the workers knew is read again here."""
+    site, kept_start = pipeline.site, unfinished.kept_start(pipeline.site.data_dir)
+    for number, (start, extents) in enumerate(plan.items(), 1):
+        measurement: Measurement = pickle.load(spool)
+        if start != kept_start and (passed_over := pipeline.pass_over(start, measurement.coverage)):
             yield passed_over
             continue
-        ahead.append((window, executor.submit(measure, pipeline.site.all_decks, window, coverage)))
-        while len(ahead) > min(workers, max(1, MOST_BYTES_AHEAD // window.samples.nbytes)):
-            yield _record(pipeline, *ahead.popleft(), is_last=False)
-    while ahead:
-        yield _record(pipeline, *ahead.popleft(), is_last=not ahead)
+        if start == kept_start or not measurement.decks:
+            window = pipeline.completed(read_window(site, start, extents))
+            measurement = measure(site.all_decks, window, Coverage.of(window))
+        yield (_record_last(pipeline, measurement, plan) if number == len(plan) else pipeline.record(measurement))
 
 
-def _record(pipeline: Pipeline, window: Window, pending: Future[Measurement], is_last: bool) -> Outcome:
+def _record_last(pipeline: Pipeline, measurement: Measurement, plan: Plan) -> Outcome:
     """The newest window is judged even if it is partial, and its samples are then kept for the run with the rest."""
-    measurement, site = pending.result(), pipeline.site
-    newest = pipeline.last_window_start()
-    is_newest = is_last and (newest is None or window.start_utc >= newest) and not pipeline.is_wild(window.start_utc)
-    is_partial = not measurement.coverage.fills(window)
+    site, start, newest = pipeline.site, measurement.start_utc, pipeline.last_window_start()
+    is_newest = (newest is None or start >= newest) and not pipeline.is_wild(start)
+    is_partial = not measurement.coverage.fills(site.acquisition.window, len(site.channels))
     if is_newest and is_partial:
-        unfinished.keep(site.data_dir, window, site.channel_names)
+        unfinished.keep(site.data_dir, pipeline.completed(read_window(site, start, plan[start])), site.channel_names)
     outcome = pipeline.record(measurement)
     if is_newest and not is_partial:
         unfinished.discard(site.data_dir)

@@ -3,6 +3,7 @@
 import json
 import zlib
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 
@@ -43,9 +44,8 @@ class Coverage:
     def seconds(self) -> float:
         return sum(end - start for start, end in self.spans_s)
 
-    def fills(self, window: Window) -> bool:
-        length_s = (window.end_utc - window.start_utc).total_seconds()
-        return len(self.channels) == window.samples.shape[1] and self.seconds > length_s - SLACK_S
+    def fills(self, length: timedelta, channel_count: int) -> bool:
+        return len(self.channels) == channel_count and self.seconds > length.total_seconds() - SLACK_S
 
     def joined(self, earlier: "Coverage") -> "Coverage":
         spans_s = _merged([list(span) for span in self.spans_s + earlier.spans_s])

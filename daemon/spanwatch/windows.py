@@ -8,11 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from spanwatch_drivers.formats.series import SAME_RATE
 from spanwatch_drivers.protocol import Block, Reading
 from spanwatch_models.arrays import Array
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-SAME_RATE = 2e-4  # the clocks of two loggers differ by less than this share
 ROUNDING = 0.05  # of a sample: times are whole microseconds, so one that is due on a boundary may fall just short
 
 
@@ -28,10 +28,12 @@ class Grid:
 
     def starts_in(self, block: Block) -> Iterator[datetime]:
         """The start of each window that holds a sample of the block."""
-        early = timedelta(seconds=ROUNDING / block.rate_hz)
-        last_sample = block.end_utc - timedelta(seconds=1 / block.rate_hz)
-        start = self.start_of(block.start_utc + early)
-        while len(block.acceleration_m_s2) and start <= last_sample + early:
+        return self.starts_of(block.start_utc, block.rate_hz, len(block.acceleration_m_s2))
+
+    def starts_of(self, first_utc: datetime, rate_hz: float, count: int) -> Iterator[datetime]:
+        """Likewise for `count` samples that have not been read."""
+        start = self.start_of(first_utc + timedelta(seconds=ROUNDING / rate_hz))
+        while count and start <= first_utc + timedelta(seconds=(count - 1 + ROUNDING) / rate_hz):
             yield start
             start += self.length
 
@@ -58,18 +60,6 @@ def assemble(start_utc: datetime, grid: Grid, blocks: Iterable[Block], readings:
     joined = _join(pieces)
     offset_s = (joined.start_utc - start_utc).total_seconds()
     return Window(start_utc, end_utc, joined.rate_hz, joined.acceleration_m_s2, tuple(readings), offset_s)
-
-
-def cut(blocks: Iterable[Block], grid: Grid) -> Iterator[Window]:
-    """Every window that holds samples, the last partial one included. Blocks come by rising start, and may overlap."""
-    waiting: dict[datetime, list[Block]] = {}
-    for block in blocks:
-        for start in sorted(start for start in waiting if start + grid.length <= block.start_utc):
-            yield assemble(start, grid, waiting.pop(start))
-        for start in grid.starts_in(block):
-            waiting.setdefault(start, []).append(block)
-    for start in sorted(waiting):
-        yield assemble(start, grid, waiting.pop(start))
 
 
 def clip(block: Block, start_utc: datetime, end_utc: datetime) -> Block:

@@ -10,9 +10,17 @@ from formats.samples import NAMES, START, G, joined, moments, noise, saved, tabl
 from spanwatch import InputError
 from spanwatch.settings.recordings import RecordingSettings
 from spanwatch_drivers.formats import Defaults
-from spanwatch_drivers.formats.blocks import recording_blocks
+from spanwatch_drivers.formats.catalogue import Shelf, catalogue, files_in
+from spanwatch_drivers.formats.merging import blocks_and_sources
 
 SAMPLES = noise(1200)
+
+
+def recording_blocks(paths, names, defaults=None):
+    defaults = defaults or Defaults()
+    with Shelf(names, defaults) as shelf:
+        stretches = [one for extent in catalogue(files_in(paths), names, defaults) for one in shelf.stretches(extent)]
+        return [block for block, _ in blocks_and_sources(stretches, len(names))]
 
 
 def after(seconds):

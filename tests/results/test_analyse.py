@@ -1,4 +1,5 @@
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -130,7 +131,7 @@ def test_a_damaged_copy_of_the_unfinished_window_stops_nothing_and_is_not_silent
 
 
 def test_worker_processes_give_the_same_answer(tmp_path, record, in_one_run, monkeypatch):
-    monkeypatch.setattr(analysis, "WORTH_PROCESSES", 2)
+    monkeypatch.setattr(analysis, "WORTH_PROCESSES_BYTES", 2)
     site = write_site(tmp_path)
 
     answer("analyse", tmp_path / "site.toml", save_part(tmp_path, record, 0, WINDOWS), "--workers", 2)
@@ -138,17 +139,17 @@ def test_worker_processes_give_the_same_answer(tmp_path, record, in_one_run, mon
     assert results(site) == in_one_run
 
 
-def test_a_callers_executor_is_used_with_few_windows_in_flight_and_left_open(tmp_path, record, in_one_run):
-    site, ahead = write_site(tmp_path), []
+def test_a_callers_executor_is_sent_no_samples_and_is_left_open(tmp_path, record, in_one_run):
+    site, sent = write_site(tmp_path), []
 
     class Counting(ThreadPoolExecutor):
         def submit(self, *arguments):
-            ahead.append(len(ahead) - len(states(site)))
+            sent.append(len(pickle.dumps(arguments)))
             return super().submit(*arguments)
 
     with Counting(2) as executor:
-        spanwatch.analyse(site, save_part(tmp_path, record, 0, WINDOWS), executor=executor, workers=2)
-        assert (len(ahead), max(ahead)) == (WINDOWS, 2)
+        spanwatch.analyse(site, save_part(tmp_path, record, 0, WINDOWS), executor=executor, workers=3)
+        assert 0 < sum(sent) < record.nbytes / 100
         assert executor.submit(abs, -1).result() == 1
     assert results(site) == in_one_run
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from results.support import START
 from spanwatch.coverage import Coverage
-from spanwatch.windows import Grid, assemble, cut
+from spanwatch.windows import Grid, assemble
 from spanwatch_drivers.protocol import Block
 
 MINUTE = Grid(timedelta(minutes=1))
@@ -34,7 +34,7 @@ def test_however_a_record_is_split_each_sample_lands_once_in_its_own_window(rate
     numbers = np.arange(first, first + 3000)
     blocks = [block(numbers[a] / rate_hz, numbers[a:b], rate_hz) for a, b in pairwise([0, *sorted(cuts), 3000])]
 
-    windows = list(cut(blocks, MINUTE))
+    windows = [assemble(start, MINUTE, blocks) for start in sorted({s for b in blocks for s in MINUTE.starts_in(b)})]
 
     assert np.array_equal(np.concatenate([window.samples[:, 0] for window in windows]), numbers)
     for window in windows:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spanwatch.cli.common import FILE, json_option, print_json, progress_bar, site_argument
+from spanwatch.cli.workers import scheduler_option, workers_option
 
 if TYPE_CHECKING:
     from spanwatch.analysis import Analysis
@@ -18,10 +19,16 @@ if TYPE_CHECKING:
 @click.option(
     "--temperature", "logs", metavar="CSV", multiple=True, type=FILE, help="A temperature log. May be repeated."
 )
-@click.option("--workers", type=click.IntRange(1, 256), help="Windows measured at once.  [default: the cores, up to 4]")
+@workers_option
+@scheduler_option
 @json_option
 def command(
-    site_file: Path, paths: tuple[Path, ...], logs: tuple[Path, ...], workers: int | None, as_json: bool
+    site_file: Path,
+    paths: tuple[Path, ...],
+    logs: tuple[Path, ...],
+    workers: int | None,
+    scheduler: str | None,
+    as_json: bool,
 ) -> None:
     """Judge recordings, or folders of them, as the daemon would.
 
@@ -30,7 +37,9 @@ def command(
     from spanwatch.analysis import analyse
 
     with progress_bar() as progress:
-        analysis = analyse(site_file, paths, logs, workers=workers, processes=True, progress=progress)
+        analysis = analyse(
+            site_file, paths, logs, workers=workers, scheduler=scheduler, processes=True, progress=progress
+        )
     if as_json:
         print_json(analysis)
     else:
@@ -51,6 +60,7 @@ def _lines(analysis: "Analysis", has_logs: bool) -> Iterator[str]:
         (analysis.implausible_readings, "temperature(s) were left out as no plausible °C"),
     ]
     yield from (f"{count} {remark}." for count, remark in remarks if count)
+    yield from analysis.overlaps
     if last := analysis.last:
         yield f"{last['window_start']}: {last['state']}. {last['reason']}"
     yield from (f"Alert {alert['id']} ({alert['severity']}): {alert['message']}" for alert in analysis.alerts)

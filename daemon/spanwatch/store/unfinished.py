@@ -2,10 +2,11 @@
 
 import logging
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -16,6 +17,7 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
 
 log = logging.getLogger(__name__)
+Part = TypeVar("Part")
 
 FORMAT = 1
 
@@ -37,27 +39,37 @@ def discard(data_dir: Path) -> None:
     _path(data_dir).unlink(missing_ok=True)
 
 
+def kept_start(data_dir: Path) -> datetime | None:
+    """Of the window whose samples are kept, if any are."""
+    return _read(data_dir, lambda kept: datetime.fromisoformat(str(kept["window_start"])))
+
+
 def complete(data_dir: Path, window: Window, grid: Grid, channels: Sequence[str]) -> Window:
     """The window, joined with what was kept of it."""
-    try:
-        kept = _read(_path(data_dir), window.start_utc, channels) if _path(data_dir).exists() else None
-    except (zipfile.BadZipFile, EOFError) as error:
-        log.warning("%s is damaged (%s). Its window keeps the verdict that it has.", _path(data_dir), error)
-        discard(data_dir)
+
+    def block_of(kept: NpzFile) -> Block | None:
+        if str(kept["window_start"]) != window.start_utc.isoformat() or list(kept["channels"]) != list(channels):
+            return None
+        return Block(datetime.fromisoformat(str(kept["start"])), float(kept["rate_hz"]), kept["samples"])
+
+    if (block := _read(data_dir, block_of)) is None:
         return window
-    if kept is None:
-        return window
-    blocks = [kept, window.as_block()] if window.samples.size else [kept]
+    blocks = [block, window.as_block()] if window.samples.size else [block]
     return replace(assemble(window.start_utc, grid, blocks), readings=window.readings)
 
 
-def _read(path: Path, window_start: datetime, channels: Sequence[str]) -> Block | None:
-    with path.open("rb") as file, NpzFile(file, allow_pickle=False) as kept:
-        if kept["format"] > FORMAT:
-            raise InputError(f"{path} was written by a newer spanwatch. Upgrade spanwatch.")
-        if str(kept["window_start"]) != window_start.isoformat() or list(kept["channels"]) != list(channels):
-            return None
-        return Block(datetime.fromisoformat(str(kept["start"])), float(kept["rate_hz"]), kept["samples"])
+def _read(data_dir: Path, take: Callable[[NpzFile], Part]) -> Part | None:
+    if not (path := _path(data_dir)).exists():
+        return None
+    try:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as kept:
+            if kept["format"] > FORMAT:
+                raise InputError(f"{path} was written by a newer spanwatch. Upgrade spanwatch.")
+            return take(kept)
+    except (zipfile.BadZipFile, EOFError) as error:
+        log.warning("%s is damaged (%s). Its window keeps the verdict that it has.", path, error)
+        discard(data_dir)
+        return None
 
 
 def _path(data_dir: Path) -> Path:

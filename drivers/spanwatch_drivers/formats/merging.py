@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,11 +13,11 @@ from spanwatch_drivers.formats.zones import moment
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.arrays import Array
 
-_ON_GRID = 0.02  # of a sample; nearer than this needs no interpolation
+ON_GRID = 0.02  # of a sample; nearer than this needs no interpolation
 _SINC_LOBES = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stretch:
     """Samples `first` to `stop` of a recording. Times are seconds since 1970."""
 
@@ -32,7 +32,7 @@ class Stretch:
 
     def sample_at(self, time_s: float) -> int:
         """The first sample that is not earlier."""
-        return math.ceil((time_s - self.origin_s) * self.recording.rate_hz - _ON_GRID)
+        return math.ceil((time_s - self.origin_s) * self.recording.rate_hz - ON_GRID)
 
     def between(self, from_s: float, until_s: float) -> "Stretch | None":
         if from_s >= self.end_s or until_s <= self.start_s:
@@ -56,12 +56,10 @@ def stretches_of(recording: Recording, channel_names: Sequence[str]) -> list[Str
     return [Stretch(recording, recording.start.timestamp(), first, stop, columns) for first, stop in recording.spans]
 
 
-def merged_blocks(stretches: Iterable[Stretch], channel_count: int) -> Iterator[Block]:
+def blocks_and_sources(
+    stretches: Iterable[Stretch], channel_count: int, release: Callable[[Recording], None] = Recording.close
+) -> Iterator[tuple[Block, list[Stretch]]]:
     """Blocks in time order. Where files hold the same channel at the same time, the earlier file counts."""
-    return (block for block, _ in blocks_and_sources(stretches, channel_count))
-
-
-def blocks_and_sources(stretches: Iterable[Stretch], channel_count: int) -> Iterator[tuple[Block, list[Stretch]]]:
     waiting = deque(sorted(stretches, key=lambda stretch: stretch.start_s))
     active: list[Stretch] = []
     cursor_s = -math.inf
@@ -84,12 +82,12 @@ def blocks_and_sources(stretches: Iterable[Stretch], channel_count: int) -> Iter
             cursor_s = lead.time_s(stop)
             for stretch in active:
                 if stretch.sample_at(cursor_s) >= stretch.stop:
-                    stretch.recording.close()
+                    release(stretch.recording)
             used, active = active, [stretch for stretch in active if stretch.sample_at(cursor_s) < stretch.stop]
             yield Block(moment(lead.time_s(first)), lead.recording.rate_hz, values), used
     finally:
         for stretch in active:
-            stretch.recording.close()
+            release(stretch.recording)
 
 
 def _precedence(stretch: Stretch) -> tuple[float, int, float]:
@@ -105,7 +103,7 @@ def _merged(lead: Stretch, first: int, stop: int, active: list[Stretch], channel
     for stretch in active:
         step = stretch.recording.rate_hz / lead.recording.rate_hz
         positions = (lead.origin_s - stretch.origin_s) * stretch.recording.rate_hz + np.arange(first, stop) * step
-        low, high = np.searchsorted(positions, [stretch.first - 1 + _ON_GRID, stretch.stop - _ON_GRID])
+        low, high = np.searchsorted(positions, [stretch.first - 1 + ON_GRID, stretch.stop - ON_GRID])
         if low < high:
             held = values[low:high, stretch.columns]
             values[low:high, stretch.columns] = np.where(np.isnan(held), _at(stretch, positions[low:high], step), held)
@@ -115,7 +113,7 @@ def _merged(lead: Stretch, first: int, stop: int, active: list[Stretch], channel
 def _at(stretch: Stretch, positions: Array, step: float) -> Array:
     """The recording between its samples, by a Lanczos kernel that also filters out what a slower grid would alias."""
     nearest = round(positions[0])
-    if max(abs(positions[0] - nearest), abs(positions[-1] - nearest - len(positions) + 1)) < _ON_GRID:
+    if max(abs(positions[0] - nearest), abs(positions[-1] - nearest - len(positions) + 1)) < ON_GRID:
         return stretch.recording.read(nearest, nearest + len(positions))
     width = max(step, 1.0)
     reach = math.ceil(_SINC_LOBES * width)

@@ -41,10 +41,14 @@ class _StoredArray:
         time_is_first = [size for size in self.shape if size != 1][:1] == [self.length]
         self.is_row_by_row = self.width == 1 or time_is_first != is_fortran
         self.streams: dict[int, Callable[[], IO[bytes]]] = {}
+        self.latest: Callable[[], dict[int, tuple[int, Array]]] = source.lazily(lambda: nullcontext({}))
         self.whole = source.lazily(lambda: nullcontext(self._values(0, 0, self.length * self.width)))
 
     def _take(self, stream: IO[bytes], first: int, count: int) -> Array:
-        stream.seek(self.offset + first * self.dtype.itemsize)
+        place = self.offset + first * self.dtype.itemsize
+        while isinstance(stream, zipfile.ZipExtFile) and stream.read(min(max(place - stream.tell(), 0), _READ_BYTES)):
+            pass  # a jump would switch off the member's checksum
+        stream.seek(place)
         content = np.empty(count * self.dtype.itemsize, np.uint8)
         for begin in range(0, len(content), _READ_BYTES):  # in pieces, or zipfile copies it all twice more
             piece = content[begin : begin + _READ_BYTES]
@@ -52,9 +56,18 @@ class _StoredArray:
         return np.frombuffer(content, self.dtype, count)
 
     def _values(self, stream_number: int, first: int, count: int) -> Array:
-        """Each channel keeps a stream of its own, since an archive's member can only be read forwards."""
+        """Each channel keeps a stream of its own, since an archive's member can only be read forwards.
+
+        For the same reason the last values are kept: interpolation and overlaps step back into them.
+        """
         stream = self.streams.setdefault(stream_number, self.source.lazily(self.opener))
-        return self._take(stream(), first, count)
+        begin, latest = self.latest().get(stream_number, (first, np.empty(0, self.dtype)))
+        known = latest[first - begin :][:count] if first >= begin else latest[:0]
+        if len(known) == count:
+            return known
+        fresh = self._take(stream(), first + len(known), count - len(known))
+        self.latest()[stream_number] = first, (values := np.concatenate([known, fresh]) if len(known) else fresh)
+        return values
 
     def read(self, first: int, stop: int) -> Array:
         if self.is_row_by_row:

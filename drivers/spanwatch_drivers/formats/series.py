@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 CHUNK_VALUES = 2**21  # samples × channels read at a time: half an hour of ten channels at 100 Hz fits
 LONG_GAP_S = 60.0  # shorter gaps are passed on as NaN, longer ones are skipped
+SAME_RATE = 2e-4  # the clocks of two loggers differ by less than this share
 MAX_WHOLE_BYTES = 2**30  # of a file whose library can only load it whole
 
 
@@ -67,7 +68,8 @@ class Source:
 
     path: Path
     defaults: Defaults = field(default_factory=Defaults)
-    wanted: tuple[str, ...] = ()  # a site's channels; its many files are put in order first, and read later
+    wanted: tuple[str, ...] = ()  # a site's channels
+    is_read_at_once: bool = True  # so what is parsed while it is opened is worth keeping
     resources: ExitStack = field(default_factory=ExitStack)
 
     def lazily(self, opener: Callable[[], AbstractContextManager[T]]) -> "Lazy[T]":

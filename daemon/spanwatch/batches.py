@@ -1,0 +1,92 @@
+"""Runs of windows that a worker reads from the files and measures by itself."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
+
+from spanwatch.coverage import Coverage
+from spanwatch.measurement import Measurement, measure
+from spanwatch.settings.site import Site
+from spanwatch.windows import ROUNDING, Grid, Window, assemble
+from spanwatch_drivers.formats.catalogue import Extent, Shelf
+from spanwatch_drivers.formats.merging import ON_GRID, Stretch, blocks_and_sources
+from spanwatch_drivers.formats.overlaps import Overlap, overlap_of
+from spanwatch_drivers.formats.zones import moment
+
+USUAL_WINDOWS, MOST_WINDOWS = 16, 1000  # in a batch
+BATCHES_A_WORKER = 16  # so that all finish at about the same time
+
+Plan = dict[datetime, list[Extent]]  # the files of each window, in time order
+
+
+@dataclass(frozen=True)
+class Batch:
+    site: Site
+    plan: Plan
+    judged: Mapping[datetime, Coverage]  # what the database has seen of its windows
+
+
+@dataclass(frozen=True)
+class Measured:
+    measurements: list[Measurement]  # with no decks, where the very same samples were judged before
+    differing: list[Overlap]
+
+
+def plan_windows(extents: Sequence[Extent], grid: Grid) -> Plan:
+    plan: Plan = defaultdict(list)
+    for extent in extents:
+        starts = set()
+        for first, stop in extent.spans:
+            starts.update(grid.starts_of(moment(extent.start_s + first / extent.rate_hz), extent.rate_hz, stop - first))
+        for start in starts:
+            plan[start].append(extent)
+    return dict(sorted(plan.items()))
+
+
+def split(site: Site, plan: Plan, judged: Mapping[datetime, Coverage], workers: int) -> Iterator[Batch]:
+    """Each batch opens its files anew, so where those are long the batches are too."""
+    starts, lengths = list(plan), Counter(extent.path for extents in plan.values() for extent in extents)
+    usual = min(math.ceil(len(plan) / workers / BATCHES_A_WORKER), USUAL_WINDOWS)
+    longest, first = min(math.ceil(len(plan) / workers), MOST_WINDOWS), 0
+    while first < len(starts):
+        size = min(max(usual, *(lengths[extent.path] for extent in plan[starts[first]])), longest)
+        own, first = starts[first : first + size], first + size
+        yield Batch(site, {start: plan[start] for start in own}, {s: judged[s] for s in own if s in judged})
+
+
+def measure_batch(batch: Batch) -> Measured:
+    site, measured = batch.site, Measured([], [])
+    with Shelf(site.channel_names, site.recordings.defaults()) as shelf:
+        for start, extents in batch.plan.items():
+            shelf.release(but=extents)
+            stretches = _stretches(site, shelf, start, extents)
+            window = _window(site, start, stretches)
+            coverage = Coverage.of(window)
+            decks = () if batch.judged.get(start) == coverage else site.all_decks
+            measured.measurements.append(measure(decks, window, coverage))
+            overlaps = (overlap_of(*pair) for pair in combinations(stretches, 2))
+            measured.differing.extend(overlap for overlap in overlaps if overlap and overlap.differs)
+    return measured
+
+
+def read_window(site: Site, start_utc: datetime, extents: Sequence[Extent]) -> Window:
+    with Shelf(site.channel_names, site.recordings.defaults()) as shelf:
+        return _window(site, start_utc, _stretches(site, shelf, start_utc, extents))
+
+
+def _stretches(site: Site, shelf: Shelf, start_utc: datetime, extents: Sequence[Extent]) -> list[Stretch]:
+    """Each window is put together by itself, so its samples do not depend on where a batch begins."""
+    parts = []
+    for extent in extents:
+        from_s = start_utc.timestamp() - (ROUNDING - ON_GRID) / extent.rate_hz
+        until_s = from_s + site.acquisition.window.total_seconds()
+        parts += [part for stretch in shelf.stretches(extent) if (part := stretch.between(from_s, until_s))]
+    return parts
+
+
+def _window(site: Site, start_utc: datetime, stretches: list[Stretch]) -> Window:
+    blocks = blocks_and_sources(stretches, len(site.channels), release=lambda recording: None)
+    return assemble(start_utc, Grid(site.acquisition.window), (block for block, _ in blocks))

@@ -1,0 +1,176 @@
+"""Where in time the samples of many files lie. The catalogue holds no open file, so any process can use it."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from spanwatch_drivers.formats.blocks import declared_start, is_ignored, natural_order, site_recordings
+from spanwatch_drivers.formats.choosing import listed
+from spanwatch_drivers.formats.merging import Stretch
+from spanwatch_drivers.formats.overlaps import overlaps_of, settle_pass
+from spanwatch_drivers.formats.recording import Recording
+from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
+from spanwatch_models.errors import InputError
+
+logger = logging.getLogger(__name__)
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+MOST_FILES_A_TASK, FEWEST_TASKS = 64, 64
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """The channels of a file that share a rate. Times are seconds since 1970."""
+
+    path: Path
+    columns: tuple[int, ...]  # among the site's
+    rate_hz: float
+    spans: tuple[tuple[int, int], ...]
+    starts_s: tuple[float, ...]  # one, once it is placed; before that none, or the two of the repeated hour
+    doubt: str | None = None  # why there are two
+
+    @property
+    def duration_s(self) -> float:
+        return self.spans[-1][1] / self.rate_hz
+
+    @property
+    def start_s(self) -> float:
+        return self.starts_s[0]
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+    def at(self, start_s: float) -> "Extent":
+        return replace(self, starts_s=(start_s,))
+
+
+class Shelf:
+    """Opens a site's files, and keeps them open until they are released."""
+
+    def __init__(self, channel_names: Sequence[str], defaults: Defaults) -> None:
+        self.channel_names, self._defaults = tuple(channel_names), defaults
+        self._open: dict[Path, list[Recording]] = {}
+
+    def extents(self, path: Path) -> list[Extent]:
+        extents = []
+        for one in site_recordings(path, self.channel_names, self._defaults):
+            starts_s = tuple(start.timestamp() for start in ([one.start] if one.start else one.passes))
+            extents.append(Extent(path, self._columns(one), one.rate_hz, tuple(one.spans), starts_s, one.start_doubt))
+        return extents
+
+    def stretches(self, extent: Extent) -> list[Stretch]:
+        if extent.path not in self._open:
+            self._open[extent.path] = site_recordings(extent.path, self.channel_names, self._defaults, True)
+        for one in self._open[extent.path]:
+            if self._columns(one) == extent.columns and one.sample_count >= extent.spans[-1][1]:
+                return [Stretch(one, extent.start_s, first, stop, extent.columns) for first, stop in extent.spans]
+        raise InputError(f"{extent.path}: it changed while it was read. Try again once the logger has finished it.")
+
+    def release(self, but: Iterable[Extent] = ()) -> None:
+        for path in self._open.keys() - {extent.path for extent in but}:
+            self._open.pop(path)[0].close()
+
+    def _columns(self, recording: Recording) -> tuple[int, ...]:
+        return tuple(map(self.channel_names.index, recording.channel_names))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def files_in(paths: Iterable[str | Path]) -> list[Path]:
+    """These files, and those in these folders to any depth. A worker elsewhere needs their whole paths."""
+    found = (_below(path) if path.is_dir() else [path] for path in (Path(path).absolute() for path in paths))
+    return list(dict.fromkeys(file for files in found for file in files))
+
+
+def _below(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}. Check its permissions.") from error
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not is_ignored(name)]
+        files += [Path(parent, name) for name in names if not is_ignored(name)]
+    return sorted(filter(Path.is_file, files), key=natural_order)
+
+
+def catalogue(
+    files: Sequence[Path],
+    channel_names: Sequence[str],
+    defaults: Defaults,
+    mapper: Mapper = map,
+    progress: Callable[[int], None] = lambda done: None,
+) -> list[Extent]:
+    """In time order. Files that are no recordings of this site are passed over; any other fault is raised."""
+    shelf, size = Shelf(channel_names, defaults), min(len(files) // FEWEST_TASKS + 1, MOST_FILES_A_TASK)
+    for file in files:
+        with naming(file):
+            file.stat()
+    extents: list[Extent] = []
+    passed_over: list[NotARecording] = []
+    firsts = range(0, len(files), size)
+    tasks = (files[first : first + size] for first in firsts)
+    for first, (found, passed) in zip(firsts, mapper(partial(_look_into, shelf), tasks), strict=True):
+        extents += found
+        passed_over += passed
+        progress(min(first + size, len(files)))
+    if not extents:
+        raise _nothing_found(files, passed_over)
+    for error in passed_over:
+        logger.warning("Passed over %s", error)
+    return sorted(_in_their_passes(list(_dealt(extents, defaults)), shelf), key=lambda extent: extent.start_s)
+
+
+def _look_into(shelf: Shelf, files: Sequence[Path]) -> tuple[list[Extent], list[NotARecording]]:
+    extents, passed_over = [], []
+    for file in files:
+        if not file.exists():
+            raise InputError(f"{file}: a worker cannot see this file. Mount it at the same path on every worker.")
+        try:
+            extents += shelf.extents(file)
+        except NotARecording as error:
+            passed_over.append(error)
+    return extents, passed_over
+
+
+def _nothing_found(files: Sequence[Path], passed_over: list[NotARecording]) -> InputError:
+    if len(files) == 1:
+        return passed_over[0]
+    cause = f"For one, {passed_over[0]}" if files else "Give the logger's files, or the folder that has them."
+    among = f" among {listed([file.name for file in files])}" if files else ""
+    return InputError(f"No recording of this site was found{among}. {cause}")
+
+
+def _dealt(extents: Iterable[Extent], defaults: Defaults) -> Iterator[Extent]:
+    """Files that do not say when they start follow one another from the declared start."""
+    next_starts_s: dict[tuple[int, ...], float] = {}
+    for extent in extents:
+        if not extent.starts_s:
+            extent = extent.at(next_starts_s.get(extent.columns) or declared_start(defaults).timestamp())
+            next_starts_s[extent.columns] = extent.end_s
+        yield extent
+
+
+def _in_their_passes(extents: list[Extent], shelf: Shelf) -> list[Extent]:
+    """Each file of the repeated hour takes the pass that is still free. A lone one has nothing to go by."""
+    placed = [extent for extent in extents if len(extent.starts_s) == 1]
+
+    def is_taken(extent: Extent, start_s: float) -> bool:
+        near = [other for other in placed if other.start_s < start_s + extent.duration_s and start_s < other.end_s]
+        with shelf:
+            held = [stretch for other in near for stretch in shelf.stretches(other)]
+            return any(overlap.differs for overlap in overlaps_of(held, shelf.stretches(extent.at(start_s))))
+
+    for extent in (extent for extent in extents if len(extent.starts_s) > 1):
+        if len(extents) == 1:
+            raise InputError(f"{extent.path}: {extent.doubt} Or give it together with the files around it.")
+        written_s = extent.path.stat().st_mtime
+        placed.append(extent.at(settle_pass(extent.starts_s, written_s, extent.duration_s, partial(is_taken, extent))))
+    return placed
