@@ -134,7 +134,8 @@ def test_bad_files_are_reported_once_and_the_rest_go_on(daemon):
     flipped.write_bytes(flipped.read_bytes().replace(SAMPLES[900].tobytes(), bytes(24)))
     write_npz(daemon.folder / "good.npz", SAMPLES)
 
-    *notices, block = daemon.run()
+    (block,) = daemon.run()
+    notices = daemon.run(300)  # until then, they might have been unfinished
 
     assert ["broken.npz" in notices[0].message, "flipped.npz" in notices[1].message] == [True, True]
     assert block.acceleration_m_s2 == pytest.approx(SAMPLES)

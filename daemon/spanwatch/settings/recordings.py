@@ -69,7 +69,7 @@ class RecordingSettings(Section):
 class FolderSettings(Section):
     path: SitePath = Path("incoming")
     settle_s: float = Field(5, ge=0, le=3600)  # a file is read once it has not changed for this long
-    merge_wait_s: float = Field(120, ge=0, le=86400)  # a file with some of the channels waits so long for the rest
+    merge_wait_s: float = Field(5400, ge=0, le=86400)  # a file with some of the channels waits so long for the rest
 
     def open(self, channel_names: Sequence[str], defaults: "Defaults", ledger_path: Path) -> "Driver":
         from spanwatch_drivers.folder import FolderDriver

@@ -2,26 +2,26 @@
 
 import math
 import time
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from spanwatch_drivers.folder.intake import ROUNDING_S, Intake, Queued
+from spanwatch_drivers.folder.joining import SHORT_WAIT_S, horizon_s
 from spanwatch_drivers.folder.ledger import Entry, Ledger
 from spanwatch_drivers.folder.logs import as_temperature_log, digest, new_readings
 from spanwatch_drivers.folder.watcher import Version, Watcher
-from spanwatch_drivers.formats.blocks import declared_start, natural_order, site_recordings
-from spanwatch_drivers.formats.merging import Stretch, blocks_and_sources, stretches_of
-from spanwatch_drivers.formats.recording import Recording, joined_spans
-from spanwatch_drivers.formats.series import Defaults, FileError
-from spanwatch_drivers.formats.zones import moment
+from spanwatch_drivers.formats.blocks import natural_order
+from spanwatch_drivers.formats.merging import Stretch, blocks_and_sources
+from spanwatch_drivers.formats.series import Defaults, FileError, Truncated
 from spanwatch_drivers.protocol import Block, Idle, Notice, Reading
+from spanwatch_models.errors import InputError
 
 POLL_S = 1.0
 PEEK_S = 30.0
-_SAME_TIME_S = 1.0  # loggers that start this close together cover the same time
-_ROUNDING_S = 1e-3
+STALLED = 60  # times `settle_s`: a file that looks cut short gets this long to grow before it is reported
+_HEADER_BYTES = 4096
 
 
 @dataclass
@@ -31,22 +31,12 @@ class _Arrival:
     version: Version
     since_s: float  # on the monotonic clock, since a file server's may be wrong
     is_examined: bool = False
+    error: FileError | None = None  # why it cannot be read as it stands
 
-
-@dataclass
-class _Queued:
-    """A recording that waits for its turn, or for the files with the other channels."""
-
-    version: Version
-    since_s: float
-    entry: Entry
-    stretches: list[Stretch]
-
-    def entry_after(self, end_s: float) -> Entry:
-        last_s = max(stretch.end_s for stretch in self.stretches)
-        entry = replace(self.entry, until_s=max(self.entry.until_s, min(end_s, last_s)))
-        is_whole = not any(stretch.between(entry.until_s, math.inf) for stretch in self.stretches)
-        return replace(entry, size=self.version.size, modified_ns=self.version.modified_ns) if is_whole else entry
+    @property
+    def looks_unfinished(self) -> bool:
+        cause = self.error and self.error.__cause__
+        return self.version.size < _HEADER_BYTES or isinstance(cause, Truncated) or not isinstance(cause, InputError)
 
 
 class FolderDriver:
@@ -58,15 +48,16 @@ class FolderDriver:
         channel_names: Sequence[str],
         defaults: Defaults,
         ledger_path: Path,
-        settle_s: float = 5,
-        merge_wait_s: float = 120,
+        settle_s: float,
+        merge_wait_s: float,
     ) -> None:
         self._folder, self._channel_names, self._defaults = folder, tuple(channel_names), defaults
         self._settle_s, self._merge_wait_s = settle_s, merge_wait_s
         self._ledger = Ledger(ledger_path)
+        self._intake = Intake(folder, self._channel_names, defaults, self._ledger)
         self._watcher = Watcher(folder, excluded=ledger_path.parent)
         self._arrivals: dict[str, _Arrival] = {}
-        self._queue: dict[str, _Queued] = {}
+        self._queue: dict[str, Queued] = {}
         self._logs: set[str] = set()
         self._newest_s = self._next_peek_s = self._looked_s = -math.inf
         self._folder_trouble: str | None = None
@@ -75,7 +66,7 @@ class FolderDriver:
     def blocks(self, after_utc: datetime | None) -> Iterator[Block | Reading | Idle | Notice]:
         """Files older than `after_utc` are given too: the ledger, and not the time, says what is new."""
         self._newest_s = after_utc.timestamp() if after_utc else -math.inf
-        self._ledger.recover(self._newest_s + _ROUNDING_S)
+        self._ledger.recover(self._newest_s + ROUNDING_S)
         while not self._is_closed:
             yield from self._look()
             yield from self._examine_arrivals()
@@ -109,23 +100,29 @@ class FolderDriver:
     def _examine_arrivals(self) -> Iterator[Reading | Idle | Notice]:
         """Files that still grow are looked into now and then, and before any samples go out, in case they are logs."""
         now_s = last_sign_s = time.monotonic()
-        settled = {
-            name for name, arrival in self._arrivals.items() if self._looked_s - arrival.since_s >= self._settle_s
-        }
+        settled = {name for name, arrival in self._arrivals.items() if self._is_settled(arrival)}
         if not (settled or self._queue or now_s >= self._next_peek_s):
             return
         self._next_peek_s = now_s + PEEK_S
-        for name in sorted(self._arrivals, key=lambda name: natural_order(Path(name))):
-            arrival = self._arrivals.pop(name) if name in settled else self._arrivals[name]
+        for name in sorted(self._arrivals, key=_by_name):
+            arrival = self._arrivals[name]
             try:
-                if name in settled or not arrival.is_examined:
+                if not arrival.error and (name in settled or not arrival.is_examined):
                     yield from self._examine(name, arrival, name in settled)
             except FileError as error:
-                yield from self._complain(name, error)
+                arrival.error = error if name in settled else None
             arrival.is_examined = True
+            if name in settled and self._is_settled(arrival):
+                del self._arrivals[name]
+                if arrival.error:
+                    yield from self._complain(name, arrival.error)
             if time.monotonic() - last_sign_s > POLL_S:  # a long backlog is no hang
                 last_sign_s = time.monotonic()
                 yield Idle()
+
+    def _is_settled(self, arrival: _Arrival) -> bool:
+        patience = STALLED if arrival.error and arrival.looks_unfinished else 1
+        return self._looked_s - arrival.since_s >= patience * self._settle_s
 
     def _examine(self, name: str, arrival: _Arrival, is_settled: bool) -> Iterator[Reading | Idle | Notice]:
         path, known = self._folder / name, self._ledger.entry(name)
@@ -140,7 +137,7 @@ class FolderDriver:
             size, modified_ns = arrival.version.size, arrival.version.modified_ns if is_settled else -1
             self._ledger.record(name, replace(entry, size=size, modified_ns=modified_ns, digest=digest(path, size)))
         elif is_settled:
-            self._enqueue(name, arrival.version, known)
+            yield from self._enqueue(name, arrival.version, known)
 
     def _complain(self, name: str, error: FileError) -> Iterator[Notice]:
         """A refused file is tried again when it changes and at each start, but each cause is reported once."""
@@ -151,62 +148,33 @@ class FolderDriver:
             yield Notice(str(error))
             self._ledger.record(name, replace(entry, complaint=str(error)))
 
-    def _enqueue(self, name: str, version: Version, known: Entry) -> None:
-        path = self._folder / name
-        recordings = site_recordings(path, self._channel_names, self._defaults)
-        head = digest(path, -1)
-        if any(recording.start is None for recording in recordings):
-            recordings, known = self._deal_start(name, recordings, known, head)
-        stretches = [stretch for one in recordings for stretch in stretches_of(one, self._channel_names)]
-        start_s = min(stretch.origin_s for stretch in stretches)
-        is_same = known.start_s is not None and abs(known.start_s - start_s) < _ROUNDING_S
-        entry = Entry(digest=head, start_s=start_s, until_s=known.until_s if is_same else 0.0)
-        queued = _Queued(version, time.monotonic(), entry, stretches)
-        if (unchanged := queued.entry_after(0.0)).size == version.size:  # touched, with nothing new in it
-            self._ledger.record(name, unchanged)
-        else:
+    def _enqueue(self, name: str, version: Version, known: Entry) -> Iterator[Notice]:
+        queued = self._intake.admit(name, version, time.monotonic())
+        if (complaint := queued.entry.complaint) and complaint != known.complaint:
+            yield Notice(complaint)
+        if queued.parts():
             self._queue[name] = queued
-
-    def _deal_start(
-        self, name: str, recordings: list[Recording], known: Entry, head: int
-    ) -> tuple[list[Recording], Entry]:
-        """Files that do not say when they start follow one another from the declared start."""
-        channels = "\n".join(recordings[0].channel_names)
-        declared_s = declared_start(self._defaults).timestamp()
-        next_s = max(self._ledger.next_start_s(channels) or declared_s, declared_s)
-        start_s = known.start_s if known.start_s is not None and known.digest == head else next_s
-        known = replace(known, start_s=start_s) if start_s == known.start_s else Entry(digest=head, start_s=start_s)
-        self._ledger.record(name, known, {channels: max(next_s, start_s + recordings[0].duration_s)})
-        return [replace(one, start=one.start or moment(start_s)) for one in recordings], known
+        else:  # touched, or a copy
+            self._ledger.record(name, queued.entry_after(0.0))
 
     def _horizon_s(self) -> float:
-        """The first time at which a file that came lately still lacks the other channels."""
-        due_s = time.monotonic() - self._merge_wait_s
-        stretches = [stretch for queued in self._queue.values() for stretch in queued.stretches]
-        young = [stretch for queued in self._queue.values() if queued.since_s > due_s for stretch in queued.stretches]
-        horizon_s = math.inf
-        for column in range(len(self._channel_names)):
-            lacking = [stretch for stretch in young if column not in stretch.columns]
-            held = ((one.start_s, one.end_s) for one in stretches if lacking and column in one.columns)
-            covered = [(-math.inf, -math.inf), *joined_spans(held, _SAME_TIME_S)]
-            for stretch in lacking:
-                start_s = max(stretch.start_s, self._queue[self._name(stretch)].entry.until_s)
-                _, until_s = covered[bisect_right(covered, (start_s + _SAME_TIME_S, math.inf)) - 1]
-                if until_s < stretch.end_s - _SAME_TIME_S and start_s < stretch.end_s:
-                    horizon_s = min(horizon_s, max(until_s, start_s))
-        return horizon_s
+        """Samples wait for the other loggers', and a short while for a file before them that is still growing."""
+        now_s, reached_s = time.monotonic(), self._ledger.reached_s()
+        by_column = {column: reached_s.get(name, -math.inf) for column, name in enumerate(self._channel_names)}
+        until_s = horizon_s(list(self._queue.values()), by_column, self._newest_s, now_s, self._merge_wait_s)
+        growing = [_by_name(name) for name, new in self._arrivals.items() if not new.error and name not in self._logs]
+        first = min(growing, default=None)
+        for name, queued in self._queue.items():
+            if first and first < _by_name(name) and now_s < queued.since_s + SHORT_WAIT_S:
+                until_s = min(until_s, *(part.start_s for part in queued.parts()))
+        return until_s
 
     def _name(self, stretch: Stretch) -> str:
         return stretch.recording.path.relative_to(self._folder).as_posix()
 
     def _hand_over(self) -> Iterator[Block | Notice]:
-        horizon_s = self._horizon_s()
-        due = [
-            part
-            for queued in self._queue.values()
-            for stretch in queued.stretches
-            if (part := stretch.between(queued.entry.until_s, horizon_s))
-        ]
+        until_s = self._horizon_s() if self._queue else math.inf
+        due = [part for queued in self._queue.values() for part in queued.parts(until_s)]
         try:
             for block, used in blocks_and_sources(due, len(self._channel_names)):
                 yield from self._offer(block, {self._name(stretch) for stretch in used})
@@ -219,7 +187,7 @@ class FolderDriver:
     def _offer(self, block: Block, names: set[str]) -> Iterator[Block]:
         end_s = block.end_utc.timestamp()
         entries = {name: self._queue[name].entry_after(end_s) for name in names if name in self._queue}
-        self._ledger.offer(entries, end_s, is_newest=end_s > self._newest_s + _ROUNDING_S)
+        self._ledger.offer(entries, end_s, is_newest=end_s > self._newest_s + ROUNDING_S)
         yield block
         self._ledger.confirm()
         self._newest_s = max(self._newest_s, end_s)
@@ -227,3 +195,7 @@ class FolderDriver:
             self._queue[name].entry = entry
             if entry.size >= 0:
                 del self._queue[name]
+
+
+def _by_name(name: str) -> list[str]:
+    return natural_order(Path(name))

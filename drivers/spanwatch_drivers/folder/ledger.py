@@ -3,21 +3,25 @@
 import json
 import os
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from spanwatch_models.errors import InputError
 
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-    begin;
+_MIGRATIONS = (
+    """
     create table files (name blob primary key, entry text not null) without rowid;
     create table offered (name blob primary key, entry text not null, end_s real not null, is_newest integer not null);
     create table next_starts (channels text primary key, start_s real not null);
-    pragma user_version = {FORMAT_VERSION};
-    commit;
-"""
+    """,
+    """
+    create table spans (name blob not null, channels text not null, start_s real not null, end_s real not null);
+    create index spans_by_name on spans (name);
+    create index spans_by_end on spans (end_s);
+    create table reached (channel text primary key, end_s real not null);
+    """,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,17 @@ class Entry:
     seen: int = 0  # in a temperature log, how many readings at that very time have been
     offset: int | None = None  # in a temperature log, where to read on
     complaint: str | None = None
+    samples: int = 0  # in a recording, how many; then the checksums of the first of them, and of all
+    head_checksum: int | None = None
+    checksum: int = 0
+
+    def starts_at(self, time_s: float, slack_s: float) -> bool:
+        return self.start_s is not None and abs(self.start_s - time_s) < slack_s
+
+    def is_rewritten_in(self, later: "Entry") -> bool:
+        """Whether that version of the file has other samples, and not just more."""
+        heads = {self.head_checksum, later.head_checksum} - {None}
+        return len(heads) > 1 or (self.samples == later.samples and self.checksum != later.checksum)
 
 
 class Ledger:
@@ -43,11 +58,11 @@ class Ledger:
         except sqlite3.DatabaseError as error:
             self._db.close()
             raise InputError(f"{path} is damaged ({error}). Delete it, and the whole folder is read again.") from error
-        if version > FORMAT_VERSION:
+        if version > len(_MIGRATIONS):
             self._db.close()
             raise InputError(f"{path} was written by a newer spanwatch (format {version}). Upgrade spanwatch.")
-        if version == 0:
-            self._db.executescript(_SCHEMA)
+        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+            self._db.executescript(f"begin; {script} pragma user_version = {number}; commit;")
 
     def entry(self, name: str) -> Entry:
         row = self._db.execute("select entry from files where name = ?", [os.fsencode(name)]).fetchone()
@@ -62,6 +77,30 @@ class Ledger:
         """Where the last file of these channels ended, of those that do not say when they start."""
         row = self._db.execute("select start_s from next_starts where channels = ?", [channels]).fetchone()
         return float(row[0]) if row else None
+
+    def note_spans(self, name: str, spans: Sequence[tuple[Sequence[str], float, float]]) -> None:
+        """The (channels, start, end) of the samples in this file."""
+        key, ends = os.fsencode(name), [(channel, end_s) for channels, _, end_s in spans for channel in channels]
+        with self._db:
+            self._db.execute("delete from spans where name = ?", [key])
+            self._db.executemany("insert into spans values (?, ?, ?, ?)", ((key, json.dumps(c), *t) for c, *t in spans))
+            self._db.executemany(
+                "insert into reached values (?1, ?2) on conflict (channel) do update set end_s = max(end_s, ?2)", ends
+            )
+
+    def holders(self, channels: Sequence[str], from_s: float, until_s: float) -> set[str]:
+        """The files that have had any of these channels in that time."""
+        found = self._db.execute("select name, channels from spans where end_s > ? and start_s < ?", [from_s, until_s])
+        return {os.fsdecode(name) for name, held in found if set(json.loads(held)) & set(channels)}
+
+    def first_s(self, name: str) -> float:
+        return float(
+            self._db.execute("select min(start_s) from spans where name = ?", [os.fsencode(name)]).fetchone()[0]
+        )
+
+    def reached_s(self) -> dict[str, float]:
+        """Where the latest file of each channel ends."""
+        return dict(self._db.execute("select channel, end_s from reached"))
 
     def offer(self, entries: Mapping[str, Entry], end_s: float, is_newest: bool) -> None:
         """Note what will be true once the block that ends at `end_s` is stored."""

@@ -19,6 +19,7 @@ _FRESH_S = 1200  # a file is written within this of its last sample
 class Overlap:
     earlier: Path
     later: Path
+    columns: tuple[int, ...]
     from_s: float
     until_s: float
     differs: bool
@@ -40,7 +41,7 @@ def overlap_of(earlier: Stretch, later: Stretch) -> Overlap | None:
         return None
     is_same_rate = abs(earlier.recording.rate_hz / later.recording.rate_hz - 1) < SAME_RATE
     differs, adds = _compare(earlier, later, shared, from_s) if is_same_rate else (True, False)
-    return Overlap(earlier.recording.path, later.recording.path, from_s, until_s, differs, adds)
+    return Overlap(earlier.recording.path, later.recording.path, tuple(shared), from_s, until_s, differs, adds)
 
 
 def overlaps_of(earlier: Iterable[Stretch], later: Sequence[Stretch]) -> list[Overlap]:

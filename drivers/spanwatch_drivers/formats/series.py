@@ -28,6 +28,10 @@ class NotARecording(FileError):
     """The file holds something else. Among recordings in a folder it is passed over."""
 
 
+class Truncated(InputError):
+    """It may be that the file is still being written."""
+
+
 @dataclass(frozen=True)
 class Defaults:
     """Facts for the files that lack them."""
@@ -94,7 +98,7 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def truncated(detail: str) -> InputError:
-    return InputError(f"the file is truncated ({detail}). Copy it again once the logger has finished writing it.")
+    return Truncated(f"the file is truncated ({detail}). Copy it again once the logger has finished writing it.")
 
 
 def refuse_too_large(size_bytes: int, most_bytes: int, remedy: str) -> None:
