@@ -77,17 +77,3 @@ def check_same_window(db: Database, site: Site) -> None:
                 f"Set it back to {stored:g}, or start a new record with another site.data_dir."
             )
         set_fact(db, "window_minutes", minutes)
-
-
-def check_same_channels(db: Database, site: Site) -> None:
-    """Refuse channels other than those that a deck has learned from."""
-    path = database_path(site.data_dir)
-    channels_now = {deck.id: deck.channel_names for deck in site.all_decks}
-    for deck_id, channels in baselines.learned_channels(db).items():
-        if channels != channels_now.get(deck_id):
-            present = f"lists {', '.join(channels_now[deck_id])}" if deck_id in channels_now else "has no such deck"
-            raise InputError(
-                f"{path} has learned deck {deck_id!r} from the channels {', '.join(channels)}, but the site file "
-                f"{present}. Put the [[channels]] back (a dead sensor may stay listed), or learn afresh with "
-                f"`spanwatch baseline reset SITE --deck {deck_id}`."
-            )

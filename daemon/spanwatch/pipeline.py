@@ -2,37 +2,31 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Self, TypeVar
 
-from spanwatch import cadence, messages
-from spanwatch.admission import (
-    Fate,
-    Gap,
-    check_same_channels,
-    check_same_window,
-    fate_of,
-    gaps_beside,
-    is_wild,
-)
+from spanwatch import continuity, messages
+from spanwatch.admission import Fate, check_same_window, fate_of, is_wild
 from spanwatch.alerts import grounds, rules
 from spanwatch.alerts.book import AlertBook
 from spanwatch.coverage import Coverage
-from spanwatch.judging import Judge, Judgement
-from spanwatch.measurement import NO_SAMPLES, DeckMeasurement, Measurement, measure, one_blas_thread
-from spanwatch.settings.site import Deck, Site
-from spanwatch.store import baselines, database, outbox, reserve, results, temperatures, unfinished, withdrawal
+from spanwatch.issuing import Draft, Issuer
+from spanwatch.judging import Judge
+from spanwatch.measurement import Measurement, measure, one_blas_thread
+from spanwatch.redo import Redo
+from spanwatch.settings.site import Site
+from spanwatch.store import audit, baselines, database, outbox, reserve, results, temperatures, unfinished, withdrawal
 from spanwatch.store.database import DiskFull, transaction
 from spanwatch.store.lock import exclusive
 from spanwatch.store.origin import keep_simulated_apart
 from spanwatch.strict_json import iso_utc
-from spanwatch.verdicts import DeckVerdict, Row, Verdict, channel_rows
+from spanwatch.verdicts import Verdict
 from spanwatch.windows import Grid, Window
 from spanwatch_drivers.protocol import Reading
-from spanwatch_models.assessment.results import Assessment
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -43,12 +37,6 @@ class Outcome:
     start_utc: datetime
     fate: Fate
     verdict: Verdict | None = None  # if the fate is "judged" or "replaced"
-
-
-def _channel_rows(deck: Deck, measured: DeckMeasurement) -> tuple[Row, ...]:
-    if found := measured.identification:
-        return channel_rows(deck.id, deck.channel_names, found.channel_rms.tolist(), found.faults)
-    return channel_rows(deck.id, deck.channel_names, None, measured.faults)
 
 
 def wall_clock() -> datetime:
@@ -67,6 +55,8 @@ class Pipeline:
         self._clock = clock
         self._judges = [Judge(site, deck) for deck in site.all_decks]
         self._turn = threading.RLock()
+        self._redo: Redo | None = None
+        self._on_redone: Callable[[Outcome], object] = lambda outcome: None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -74,7 +64,7 @@ class Pipeline:
             keep_simulated_apart(self.site, self.live)
             self._db = database.connect(self.site.data_dir, holds_lock=True)
             stack.callback(database.close, self._db)
-            self._setup_id = self._write(self._start)
+            self._issuer = Issuer(self._db, self.site, self._judges, self._write(self._start), self.live)
             database.start_logging_ahead(self._db)
             self._resources = stack.pop_all()
         return self
@@ -128,7 +118,9 @@ class Pipeline:
     def pass_over(self, start_utc: datetime, coverage: Coverage) -> Outcome | None:
         """The outcome for samples that need no measuring, as their window keeps its verdict. Otherwise None."""
         with self._turn:
-            fate = fate_of(self._db, start_utc, coverage, self._setup_id)
+            if self._redo and self._redo.is_waiting(start_utc):
+                return Outcome(start_utc, "repeated") if self._redo.has_better(start_utc, coverage) else None
+            fate = fate_of(self._db, start_utc, coverage, self._issuer.setup_id)
             if fate == "late" and (judged := results.find_judged(self._db, start_utc)):
                 self._count_unused(start_utc, "late", coverage.seconds_unseen_by(judged.coverage))
             return Outcome(start_utc, fate) if fate in ("late", "repeated") else None
@@ -136,7 +128,8 @@ class Pipeline:
     def is_wild(self, start_utc: datetime) -> bool:
         """Whether a window lies so far in the future that its time stamp is not believed."""
         with self._turn:
-            return is_wild(self._db, start_utc, self._clock())
+            had_verdict = self._redo is not None and self._redo.is_waiting(start_utc)
+            return not had_verdict and is_wild(self._db, start_utc, self._clock())
 
     def record(self, measurement: Measurement) -> Outcome:
         """The second half of `process`. Measurements come in time order."""
@@ -147,20 +140,64 @@ class Pipeline:
             if self.is_wild(start):
                 self._count_unused(start, "time_stamp", measurement.coverage.seconds)
                 return Outcome(start, "time_stamp")
+            if self._redo:
+                had_verdict = self._redo.is_waiting(start)
+                self._redo_up_to(self._redo, start)
+                return self._judge(measurement, had_verdict)
             if measurement.coverage.spans_s and withdrawal.is_undoable_leap(self._db, start, self._clock()):
                 self._write(lambda: self._withdraw_after(start))
-            while (outcome := self._judge(measurement)) is None:
-                log.info("The baseline was reset while the window at %s was judged; judging it again", iso_utc(start))
-            return outcome
+            return self._judge(measurement)
+
+    @contextmanager
+    def redo(
+        self, since_utc: datetime, by: str, why: str = "", on_redone: Callable[[Outcome], object] = lambda outcome: None
+    ) -> Iterator[None]:
+        """Judge every window again from the one that holds this time. It is one transaction, and sends nothing.
+
+        Record those that have samples within it. The rest are judged from their stored measurements, and `on_redone`
+        gets their outcomes.
+        """
+        assert not self.live, "only `analyse` judges again"
+        since, now, self._on_redone = self.grid.start_of(since_utc), self._clock(), on_redone
+        try:
+            with transaction(self._db), one_blas_thread():
+                audit.record(self._db, "redo", by, why, now, details={"from": iso_utc(since)})
+                if (last := results.last_start(self._db)) and last >= since:
+                    self._redo = Redo(self._issuer, since, now)
+                yield
+                if self._redo:
+                    self._redo_up_to(self._redo, None)
+                    self._redo.finish()
+        finally:
+            self._redo = None
+
+    def _redo_up_to(self, redo: Redo, start_utc: datetime | None) -> None:
+        for measurement in redo.lead_up_to(start_utc):
+            self._on_redone(self._judge(measurement, had_verdict=True))
+
+    def _judge(self, measurement: Measurement, had_verdict: bool = False) -> Outcome:
+        """The mathematics runs outside the transaction, where it keeps no other writer waiting."""
+        start = measurement.start_utc
+        while (issued := self._write(partial(self._issue, self._issuer.draft(measurement)))) is None:
+            log.info("The baseline was reset while the window at %s was judged; judging it again", iso_utc(start))
+        verdict, replaces = issued
+        return Outcome(start, "replaced" if replaces or had_verdict else "judged", verdict)
+
+    def _issue(self, draft: Draft) -> tuple[Verdict, bool] | None:
+        return self._issuer.issue(draft, self._clock()) if baselines.revision(self._db) == draft.revision else None
 
     def _start(self) -> int:
         check_same_window(self._db, self.site)
-        check_same_channels(self._db, self.site)
+        continuity.check_enough_channels(self._db, self.site)
         for judge in self._judges:  # a newer format is refused now, not at every window
             judge.load(self._db, baselines.recall(self._db, judge.deck.id))
         if self.live:
             outbox.renew_stream_if_restored(self._db, self.site.data_dir)
-        return results.register_setup(self._db, self.site)
+        setup_id = results.register_setup(self._db, self.site)
+        site = self.site if self.live else self.site.model_copy(update={"mqtt": None})  # which queues nothing
+        for change in continuity.take_over(self._db, site, setup_id, self._clock()):
+            log.warning("%s", change)
+        return setup_id
 
     def _withdraw_after(self, start_utc: datetime) -> None:
         now = self._clock()
@@ -173,74 +210,6 @@ class Pipeline:
         log.warning("%s", message)
         if self.live:
             outbox.enqueue(self._db, self.site, "event", messages.event("unused_data", message, now))
-
-    def _judge(self, measurement: Measurement) -> Outcome | None:
-        """The mathematics runs outside the transaction, where it keeps no other writer waiting."""
-        start, revision = measurement.start_utc, baselines.revision(self._db)
-        degrees_c = temperatures.temperatures_c(self._db, start, start + self.grid.length)
-        judgements = [
-            judge.judge(self._db, start, measured, degrees_c)
-            for judge, measured in zip(self._judges, measurement.decks, strict=True)
-        ]
-        judgements = [
-            replace(judgement, verdict=replace(judgement.verdict, channel_rows=_channel_rows(deck, measured)))
-            for deck, measured, judgement in zip(self.site.all_decks, measurement.decks, judgements, strict=True)
-        ]
-        draft = Verdict(
-            start,
-            (),
-            measurement.coverage,
-            degrees_c,
-            temperatures.humidities_percent(self._db, start, start + self.grid.length),
-        )
-        return self._write(lambda: self._store(draft, judgements) if baselines.revision(self._db) == revision else None)
-
-    def _store(self, draft: Verdict, judgements: list[Judgement]) -> Outcome:
-        start, book = draft.start_utc, self._book(self._clock())
-        earlier = results.find_judged(self._db, start)
-        for gap in [] if earlier else list(gaps_beside(self._db, start, self.grid)):
-            self._fill(gap, book.now)
-        decks = (judge.store(self._db, start, j, book.now) for judge, j in zip(self._judges, judgements, strict=True))
-        coverage = draft.coverage.joined(earlier.coverage) if earlier else draft.coverage
-        verdict = replace(draft, decks=tuple(decks), coverage=coverage)
-        self._save(verdict, book, replaces=earlier.state if earlier else None)
-        for deck in verdict.decks:
-            rules.watch_deck(book, start, deck)
-        if coverage.spans_s and not baselines.has_moved_past(self._db, start):  # old windows watch nothing
-            rules.note_arrival(book)
-        return Outcome(start, "replaced" if earlier else "judged", verdict)
-
-    def _fill(self, gap: Gap, now: datetime) -> None:
-        """The time between old recordings and the daemon's start is no outage, so nobody is told of it."""
-        is_outage = self.live and results.was_live(self._db, gap.start_utc - self.grid.length)
-        book = AlertBook(self._db, self.site, now, is_outage)
-        if gap.is_too_long_to_fill:
-            end = iso_utc(gap.end_utc)
-            reason = f"No samples arrived from here until {end}. This one verdict stands for all of that time."
-            self._save(self._no_data(gap.start_utc, reason), book, filled=gap.windows)
-        else:
-            for index in range(gap.windows):
-                self._save(self._no_data(gap.start_utc + index * self.grid.length, NO_SAMPLES), book, filled=1)
-
-    def _no_data(self, start_utc: datetime, reason: str) -> Verdict:
-        return Verdict(
-            start_utc, tuple(DeckVerdict(deck.id, Assessment("no_data", reason)) for deck in self.site.all_decks)
-        )
-
-    def _save(self, verdict: Verdict, book: AlertBook, replaces: str | None = None, filled: int = 0) -> None:
-        """A verdict that stands for `filled` windows of a gap is never the current one: a later window follows."""
-        results.save(self._db, verdict, self._setup_id, book.live, book.now)
-        is_latest = results.last_start(self._db) == verdict.start_utc
-        if book.live:
-            is_current, stale_after_s = (
-                is_latest and not filled,
-                cadence.stale_after(self._db, self.site).total_seconds(),
-            )
-            standing = {"replaces": replaces, "current": is_current, "stale_after_s": stale_after_s}
-            for topic, body in messages.of_window(verdict, standing):
-                outbox.enqueue(self._db, self.site, topic, body, retain=is_current and topic == "verdict")
-        if is_latest and book.live == self.live:
-            rules.watch_flow(book, verdict, 0 if replaces else filled or 1)
 
     def _count_unused(self, start_utc: datetime, cause: results.UnusedCause, seconds: float) -> None:
         why = "that window has its verdict" if cause == "late" else "that time lies in the future; check the clocks"

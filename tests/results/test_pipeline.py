@@ -142,7 +142,7 @@ def test_another_window_length_is_refused(site, tmp_path):
         process(write_site(tmp_path, "[acquisition]\nwindow_minutes = 10"))
 
 
-@pytest.mark.parametrize("channels", [("A1", "A2", "B3"), ("A2", "A1", "A3")])
+@pytest.mark.parametrize("channels", [("A1", "B2", "B3"), ("B1", "B2", "B3")])
 def test_other_channels_are_refused_until_the_baseline_is_reset(site, tmp_path, channels):
     process(site, window(0))
     rewired = write_site(tmp_path, channels=channels)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from results.support import LENGTH, MQTT, START, answer, published, query, run, write_site
+from spanwatch.messages import event
 from spanwatch.status import site_status, status_lines
 from spanwatch.store import outbox as queue
 from spanwatch.store.database import reading, writing
@@ -25,7 +26,7 @@ def site(tmp_path):
 def enqueue(site, *topics):
     with writing(site.data_dir) as db:
         for topic in topics:
-            queue.enqueue(db, site, topic, {}, retain=topic == "verdict")
+            queue.enqueue(db, site, topic, event("test", "", START), retain=topic == "verdict")
 
 
 def order(outbox, **options):
@@ -94,7 +95,7 @@ def test_status_says_whether_the_daemon_still_runs(site):
         status = site_status(site, datetime.now(UTC) + timedelta(minutes=minutes_later))
         return status.daemon, "not being watched" in " ".join(status_lines(site, status))
 
-    with Outbox(site) as outbox:
+    with exclusive(site.data_dir), Outbox(site) as outbox:
         assert told(0) == (None, False)
         outbox.set_health({"driver_state": "running", "last_sample": "2026-03-02T00:00:00Z"})
         assert (told(0), told(10)) == (("running", False), ("silent", True))
@@ -142,7 +143,7 @@ def test_a_restored_folder_gets_a_new_stream(site, tmp_path):
 def test_a_failed_transaction_leaves_nothing(tmp_path):
     site = write_site(tmp_path, MQTT)
     with pytest.raises(KeyError), writing(site.data_dir) as db:
-        queue.enqueue(db, site, "event", {})
+        queue.enqueue(db, site, "modes", {})
         raise KeyError
 
     assert published(site) == []

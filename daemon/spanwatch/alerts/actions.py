@@ -19,7 +19,7 @@ LONGEST_MUTE_HOURS = 30 * 24
 
 def list_alerts(site: Site, include_closed: bool = False) -> list[Row]:
     with reading(site.data_dir) as db:
-        return [public(alert) for alert in (read_alerts(db, "true") if include_closed else open_alerts(db))]
+        return list(map(public, read_alerts(db, "withdrawn is null") if include_closed else open_alerts(db)))
 
 
 def acknowledge(site: Site, alert_id: int, by: str, now: datetime | None = None, why: str = "") -> Row:

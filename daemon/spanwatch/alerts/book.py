@@ -27,7 +27,7 @@ def read_alerts(db: Database, where: str, *parameters: object) -> list[Row]:
 
 
 def open_alerts(db: Database) -> list[Row]:
-    return [alert for alert in read_alerts(db, NEEDS_ATTENTION) if alert["closed"] is None]
+    return [alert for alert in read_alerts(db, NEEDS_ATTENTION) if not (alert["closed"] or alert["withdrawn"])]
 
 
 def public(alert: Row) -> Row:
@@ -51,38 +51,40 @@ class AlertBook:
         alert = self.find(deck_id, STRUCTURAL if grounds.kind in STRUCTURAL else [grounds.kind])
         if alert is None:
             times = {"opened": iso_utc(time), "last_seen": iso_utc(time)}
-            alert_id = insert(self.db, "alert_records", [_stored({"deck": deck_id} | times | asdict(grounds))])
-            self._tell(read_alerts(self.db, "id = ?", alert_id)[0], "opened")
+            self._tell(self.add({"deck": deck_id} | times | asdict(grounds)), "opened")
             return
-        known = _grounds_of(alert)
+        known = grounds_of(alert)
         is_worse = grounds.is_worse_than(known)
         if is_worse or reword:
-            self._update(alert, last_seen=iso_utc(time), **asdict(grounds.on_top_of(known)))
+            self.update(alert, last_seen=iso_utc(time), **asdict(grounds.on_top_of(known)))
         if is_worse:
             cleared = dict.fromkeys(("acknowledged", "acknowledged_by", "muted_until", "paged"))
-            self._update(alert, escalated=iso_utc(time), **cleared)
+            self.update(alert, escalated=iso_utc(time), **cleared)
         if alert["published"] is None:
             self._tell(alert, "opened")
         elif is_worse:
             self._tell(alert, "escalated")
 
+    def add(self, columns: Row) -> Row:
+        return read_alerts(self.db, "id = ?", insert(self.db, "alert_records", [_stored(columns)]))[0]
+
     def narrow(self, alert: Row, subjects: Collection[str]) -> None:
         """Drop the subjects that have recovered, so that their next failure is news."""
         if kept := [subject for subject in alert["subjects"] if subject in subjects]:
-            self._update(alert, subjects=kept)
+            self.update(alert, subjects=kept)
 
     def close(self, alert: Row, time: datetime, because: str) -> None:
-        self._update(alert, closed=iso_utc(time), closed_because=because)
+        self.update(alert, closed=iso_utc(time), closed_because=because)
         self._tell_if_known(alert, "closed")
 
     def acknowledge(self, alert: Row, by: str) -> None:
         if alert["acknowledged"] is None:
-            self._update(alert, acknowledged=iso_utc(self.now), acknowledged_by=by)
+            self.update(alert, acknowledged=iso_utc(self.now), acknowledged_by=by)
             self._tell_if_known(alert, "acknowledged")
             self._drop_reminders(alert)
 
     def mute(self, alert: Row, until: datetime) -> None:
-        self._update(alert, muted_until=iso_utc(until))
+        self.update(alert, muted_until=iso_utc(until))
         self._tell_if_known(alert, "muted")
         self._drop_reminders(alert)
 
@@ -105,10 +107,10 @@ class AlertBook:
 
     def _tell(self, alert: Row, change: Change) -> None:
         if not self.live:
-            self._update(alert, untold=change)
+            self.update(alert, untold=change)
             return
         enqueue(self.db, self.site, "alert", {"time": iso_utc(self.now), "change": change} | public(alert))
-        self._update(alert, published=iso_utc(self.now), untold=None)
+        self.update(alert, published=iso_utc(self.now), untold=None)
         if self._pages(alert, change):
             self._page(alert, change)
 
@@ -127,14 +129,14 @@ class AlertBook:
         title, body = page_text(self.site, alert, change)
         about = {"alert": alert["id"], "change": change, "severity": alert["severity"], "title": title, "body": body}
         insert(self.db, "notifications", [about | {"created": iso_utc(self.now), "due": iso_utc(self.now)}])
-        self._update(alert, paged=iso_utc(self.now))
+        self.update(alert, paged=iso_utc(self.now))
 
     def _drop_reminders(self, alert: Row) -> None:
         """Those still waiting for a mail server, so that a week's outage does not end in a week's reminders."""
         sql = "delete from notifications where due is not null and alert = ? and change = 'reminder'"
         self.db.execute(sql, (alert["id"],))
 
-    def _update(self, alert: Row, **changes: object) -> None:
+    def update(self, alert: Row, **changes: object) -> None:
         alert.update(changes)
         assignments = ", ".join(f"{name} = :{name}" for name in changes)
         self.db.execute(
@@ -146,6 +148,6 @@ def _stored(columns: Row) -> Row:
     return {name: to_json(content) if name in LISTS else content for name, content in columns.items()}
 
 
-def _grounds_of(alert: Row) -> Grounds:
+def grounds_of(alert: Row) -> Grounds:
     grounds = Grounds(**{field.name: alert[field.name] for field in fields(Grounds)})
     return replace(grounds, subjects=tuple(grounds.subjects))

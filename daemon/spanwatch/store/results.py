@@ -29,14 +29,15 @@ class Judged:
 
 def register_setup(db: Database, site: Site) -> int:
     """The id of this version with these settings. Only those that bear on a verdict are kept: no path, no secret."""
-    geometry = {"name", "position_m", "offset_m", "height_m", "direction"}
+    place = {"name", "position_m", "offset_m", "height_m", "direction"}
+    wiring = {"terminal", "kind", "sensitivity", "sensitivity_unit"}
     settings = {
         "window_minutes": site.acquisition.window_minutes,
         "baseline": site.baseline,
         "inference": site.inference,
         "decks": {
             deck.id: {
-                "channels": [channel.model_dump(include=geometry) for channel in deck.channels],
+                "channels": [channel.model_dump(include=place | wiring) for channel in deck.channels],
                 "bridge": deck.bridge,
                 "identification": deck.identification,
             }

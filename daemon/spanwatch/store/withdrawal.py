@@ -40,7 +40,8 @@ def withdraw_after(db: Database, start_utc: datetime, now: datetime) -> None:
         results.put_on_record(db, window_start, now, "time_stamp")
         if judged and judged.coverage.spans_s:
             results.note_unused(db, datetime.fromisoformat(window_start), "time_stamp", judged.coverage.seconds)
-    db.execute("delete from memories where window_start > ?", (start,))
+    for table in ("memories", "measurements", "checkpoints"):
+        db.execute(f"delete from {table} where window_start > ?", (start,))
 
 
 def _time(db: Database, sql: str, start: str) -> datetime | None:
