@@ -1,19 +1,22 @@
-"""How a site is doing, from its database alone."""
+"""How a site is doing, from its data folder alone."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
 from typing import Literal
 
 from sqlite_utils import Database
 
 from spanwatch.alerts.book import open_alerts, public
 from spanwatch.alerts.wording import local_time, standing
+from spanwatch.cadence import stale_after
+from spanwatch.problems import LOSSES, free_bytes, site_problems
 from spanwatch.settings.site import Site
 from spanwatch.store import outbox
 from spanwatch.store.database import Row, database_path, fact, first_row, reading, rows, value
-from spanwatch.store.health import read_health
+from spanwatch.store.health import read_health, read_note, recent_events
+from spanwatch.store.lock import is_held
 from spanwatch.strict_json import iso_utc
 
 UNUSED = {"late": "came after their verdicts", "time_stamp": "were stamped in the future"}
@@ -23,6 +26,7 @@ PARTS = {
     "analysis": "Analysis",
     "waiting_windows": "Windows that wait for it",
     "broker": "Broker",
+    "dashboard": "Dashboard",
 }
 SILENT_AFTER = timedelta(minutes=3)  # the daemon reports every minute
 DaemonState = Literal["running", "stopped", "silent"]
@@ -35,7 +39,7 @@ class Status:
     state: str | None
     reason: str | None
     age_s: float | None  # since that window's end
-    stale: bool  # more than two windows have ended since
+    stale: bool  # two more were due since
     decks: list[Row]
     alerts: list[Row]
     muted_until: str | None
@@ -44,6 +48,9 @@ class Status:
     disk: dict[str, int]
     daemon: DaemonState | None  # None if it has never run here
     health: Row
+    healthy: bool  # of the watching, whatever the state of the bridge
+    problems: list[Row]
+    recent_events: list[Row]
 
 
 def site_status(site: Site, now: datetime | None = None) -> Status:
@@ -53,26 +60,33 @@ def site_status(site: Site, now: datetime | None = None) -> Status:
         start = last.get("window_start")
         age = now - datetime.fromisoformat(start) - site.acquisition.window if start else None
         muted_until, health = fact(db, "muted_until") or "", read_health(db)
+        daemon = _daemon_state(site, health, now)
+        problems = [{"kind": "daemon", "message": message} for message in _daemon_problems(site, daemon, health)]
+        problems += site_problems(site, db, health if daemon == "running" else {}, now)
         return Status(
             site=site.site.id,
             window_start=start,
             state=last.get("state"),
             reason=last.get("reason"),
             age_s=None if age is None else round(age.total_seconds()),
-            stale=age is not None and age > 2 * site.acquisition.window,
+            stale=age is not None and age > stale_after(db, site),
             decks=rows(db, "select deck, state, reason from deck_windows where window_start = ?", start),
             alerts=[public(alert) for alert in open_alerts(db)],
             muted_until=muted_until if muted_until > iso_utc(now) else None,
             backlog=_backlog(db),
             unused_data=_unused_data(db),
             disk=_disk(site),
-            daemon=_daemon_state(health, now),
+            daemon=daemon,
             health=health,
+            healthy=not problems,
+            problems=problems,
+            recent_events=recent_events(db, now),
         )
 
 
 def status_lines(site: Site, status: Status) -> Iterator[str]:
     yield from _verdict_lines(site, status)
+    yield from (f"PROBLEM ({problem['kind']}): {problem['message']}" for problem in status.problems)
     for alert in status.alerts:
         yield f"Alert {alert['id']} ({standing(site, alert)}): {alert['message']}"
     if not status.alerts:
@@ -92,29 +106,42 @@ def status_lines(site: Site, status: Status) -> Iterator[str]:
 
 
 def _daemon_lines(site: Site, status: Status) -> Iterator[str]:
-    if status.daemon is None:
-        return
-    health, reported = status.health, local_time(site, status.health["updated"])
-    yield {
-        "running": f"The daemon is running; it last reported at {reported}.",
-        "stopped": f"The daemon was stopped at {reported}. The bridge is not being watched.",
-        "silent": f"The daemon has not reported since {reported}: it died or hangs. The bridge is not being watched.",
-    }[status.daemon]
-    if status.daemon == "stopped":
-        return
-    for name, label in PARTS.items():
-        if name in health:
-            yield f"  {label}: {health[name]}"
-    if "last_sample" in health:
-        yield f"  Newest stored sample: {local_time(site, health['last_sample'])}"
+    health = status.health
+    if status.daemon == "running":
+        yield f"The daemon is running; it last reported at {local_time(site, health['updated'])}."
+        yield from (f"  {label}: {health[name]}" for name, label in PARTS.items() if name in health)
+        if "last_sample" in health:
+            yield f"  Newest stored sample: {local_time(site, health['last_sample'])}"
+    for event in status.recent_events:
+        if event["kind"] not in LOSSES:
+            repeats = f", the last of {event['count']} in a day" if event["count"] > 1 else ""
+            yield f"At {local_time(site, event['time'])}{repeats}: {event['message']}"
 
 
-def _daemon_state(health: Row, now: datetime) -> DaemonState | None:
+def _daemon_state(site: Site, health: Row, now: datetime) -> DaemonState | None:
     if not health:
         return None
     if health.get("driver_state") == "stopped":
         return "stopped"
-    return "running" if now - datetime.fromisoformat(health["updated"]) < SILENT_AFTER else "silent"
+    is_fresh = abs(now - datetime.fromisoformat(health["updated"])) < SILENT_AFTER
+    return "running" if is_fresh and is_held(site.data_dir) else "silent"
+
+
+def _daemon_problems(site: Site, daemon: DaemonState | None, health: Row) -> Iterator[str]:
+    if note := read_note(site.data_dir):
+        yield note
+    if daemon is None:
+        yield from ["The daemon has never run here. Start it with `spanwatch run`."] if site.acquisition.driver else []
+    elif daemon != "running":
+        reported = local_time(site, health["updated"])
+        what = (
+            f"was stopped at {reported}"
+            if daemon == "stopped"
+            else f"has not reported since {reported}: it died or hangs"
+        )
+        yield f"The daemon {what}. The bridge is not being watched."
+    elif health.get("version", installed := version("spanwatch")) != installed:
+        yield f"The daemon is of version {health['version']}, but {installed} is installed. Restart it."
 
 
 def _verdict_lines(site: Site, status: Status) -> Iterator[str]:
@@ -122,14 +149,14 @@ def _verdict_lines(site: Site, status: Status) -> Iterator[str]:
         yield f"{status.site}: no window has been judged yet. Start `spanwatch run`, or `spanwatch analyse` recordings."
         return
     yield f"{status.site}: {status.state}. {status.reason}"
-    age = f"ended {_duration(status.age_s)} ago" if status.age_s >= 0 else "is ahead of this computer's clock"
+    age = f"ended {duration(status.age_s)} ago" if status.age_s >= 0 else "is ahead of this computer's clock"
     warning = " This verdict is out of date." if status.stale else ""
     yield f"The window of {local_time(site, status.window_start)} {age}.{warning}"
     if len(status.decks) > 1:
         yield from (f"  {deck['deck']}: {deck['state']}. {deck['reason']}" for deck in status.decks)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, unit_s in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * unit_s:
             return f"{seconds / unit_s:.0f} {unit}"
@@ -154,6 +181,5 @@ def _unused_data(db: Database) -> list[Row]:
 
 
 def _disk(site: Site) -> dict[str, int]:
-    path = database_path(site.data_dir).absolute()
-    folder = next(parent for parent in path.parents if parent.exists())
-    return {"free_bytes": shutil.disk_usage(folder).free, "database_bytes": path.stat().st_size if path.exists() else 0}
+    path = database_path(site.data_dir)
+    return {"free_bytes": free_bytes(site), "database_bytes": path.stat().st_size if path.exists() else 0}

@@ -20,6 +20,8 @@ import paho.mqtt.client as mqtt
 from scipy.signal import lfilter
 
 from spanwatch.demo.sample import write_sample_site
+from spanwatch.settings.site import load_site
+from spanwatch.status import site_status
 
 CHECKOUT = Path(__file__).parents[2]
 SPANWATCH = str(Path(sys.executable).with_name("spanwatch"))
@@ -175,6 +177,14 @@ def query(folder, sql):
 
 def states(folder):
     return [state for (state,) in query(folder, "select state from verdicts order by window_start")]
+
+
+def status_of(folder):
+    return site_status(load_site(folder / "site.toml"))
+
+
+def problems(folder, kind):
+    return " ".join(problem["message"] for problem in status_of(folder).problems if problem["kind"] == kind)
 
 
 def recorder_of(parent_id):

@@ -6,21 +6,27 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from service.harness import RATE_HZ, START, plain_site, query, states, vibration, wait_for
+import numpy as np
+import pytest
+
+from service.harness import RATE_HZ, plain_site, query, states, status_of, vibration, wait_for
 from spanwatch import load_site
 from spanwatch.pipeline import Pipeline
 from spanwatch.service import analyst as analyst_module
 from spanwatch.service import schedule, systemd
 from spanwatch.service.analyst import Analyst
 from spanwatch.service.archive.files import open_folder
+from spanwatch.service.archive.reading import archived_window
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.events import MOST_EVENTS_AN_HOUR, Events
+from spanwatch.service.recovery import queue_unjudged_samples
 from spanwatch.service.sources import SOURCES, Source
 from spanwatch.store.database import DiskFull
 from spanwatch.store.outbox import Outbox
 from spanwatch_drivers.protocol import Block
 
+START = datetime(2025, 3, 1, tzinfo=UTC)  # an earlier clock counts as not set
 MINUTE = timedelta(minutes=1)
 UNUSED_BROKER = '[mqtt]\nhost = "127.0.0.1"\n'  # so that events are queued; nothing here connects
 
@@ -112,6 +118,37 @@ def test_a_window_judged_just_before_a_kill_is_not_judged_or_counted_again(tmp_p
     assert query(tmp_path, "select topic from outbox") == [("modes",), ("verdict",)]
 
 
+def test_a_torn_piece_loses_only_its_end(tmp_path):
+    with analysing(tmp_path) as (analyst, samples):
+        torn = store(samples, 0).path
+        torn.write_bytes(torn.read_bytes()[: torn.stat().st_size * 9 // 10])
+        analyst.catch_up()
+
+    assert states(tmp_path) == ["learning"]
+    window = archived_window(load_site(tmp_path / "site.toml"), START)
+    assert len(window.samples) / RATE_HZ == pytest.approx(270, abs=5)
+    assert np.array_equal(window.samples, vibration(300)[: len(window.samples)].astype(np.float32))
+    assert [problem["kind"] for problem in status_of(tmp_path).problems].count("archive") == 1
+
+
+def test_a_restored_database_gets_the_verdicts_that_it_lacks_from_the_archive(tmp_path):
+    database = tmp_path / "data" / "spanwatch.db"
+    for minute in (0, 5):
+        backup = database.read_bytes() if minute else None
+        with analysing(tmp_path) as (analyst, samples):
+            store(samples, minute)
+            analyst.catch_up()
+    before = query(tmp_path, "select * from frequencies")
+    database.write_bytes(backup)
+
+    with analysing(tmp_path) as (analyst, samples):
+        assert states(tmp_path) == ["learning"]
+        queue_unjudged_samples(analyst._pipeline, samples)
+        analyst.catch_up()
+
+    assert query(tmp_path, "select * from frequencies") == before
+
+
 def test_a_damaged_piece_is_a_gap_that_is_reported(tmp_path):
     with analysing(tmp_path) as (analyst, samples):
         store(samples, 0).path.write_bytes(b"\0" * 100)
@@ -164,7 +201,7 @@ def test_a_window_that_keeps_killing_the_daemon_is_given_up_only_after_an_hour(t
         with analysing(folder) as (analyst, samples):
             for minute in (0, 5):
                 store(samples, minute)
-            note = ["2024-03-01T00:00:00Z", 5, time.time() - age_s]
+            note = ["2025-03-01T00:00:00Z", 5, time.time() - age_s]
             (folder / "data" / "spanwatch.attempt").write_text(json.dumps(note))
             analyst.catch_up()
 
@@ -197,6 +234,15 @@ def test_the_job_runs_on_the_grid_and_a_clock_step_is_noticed_once(monkeypatch):
         assert jobs._job.trigger.get_next_fire_time(None, datetime.now(UTC)).microsecond == 0
     finally:
         jobs.stop()
+
+
+def test_the_job_is_never_dropped_or_doubled_and_1970_leaves_no_list_of_missed_runs():
+    job = schedule.Schedule(print, 30 * MINUTE, MINUTE)._job
+    job.next_run_time = datetime(1970, 1, 1, 0, 1, tzinfo=UTC)
+
+    assert (job.misfire_grace_time, job.coalesce, job.max_instances) == (None, True, 1)
+    assert job._get_run_times(START) == [job.next_run_time]
+    assert job.trigger.get_next_fire_time(START + 7 * MINUTE, START + 7 * MINUTE) == START + 31 * MINUTE
 
 
 def test_the_watchdog_is_not_pinged_while_a_worker_hangs(monkeypatch):

@@ -14,6 +14,7 @@ from spanwatch.service.archive.ring import SPARED_WINDOWS, Ring
 from spanwatch.service.archive.samples import DamagedPiece, SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.writer import Writer
+from spanwatch.service.housekeeping import Housekeeping
 from spanwatch.windows import Grid
 from spanwatch_drivers.formats.temperatures import read_temperatures
 from spanwatch_drivers.protocol import Block, Reading
@@ -106,6 +107,41 @@ def test_a_damaged_piece_is_never_taken_for_samples(tmp_path, spoil):
         samples.read(piece)
 
 
+@pytest.mark.parametrize("tail", [b"", b"\0" * 5000])
+def test_the_whole_rows_before_a_tear_are_saved_and_nothing_after_a_flipped_bit(tmp_path, tail):
+    samples, _, writer = archive(tmp_path)
+    writer.add_block(block(0, 600))
+    (piece,) = samples.waiting()
+    whole, expected = piece.path.read_bytes(), block(0, 600).acceleration_m_s2.astype(np.float32)
+    header_bytes = whole.index(expected[1:3].tobytes()) - 8
+
+    for length in range(0, len(whole) - 30, 37):
+        piece.path.write_bytes(whole[:length] + tail)
+        saved, rows = samples.salvage(piece), min(600, (length - header_bytes) // 8)
+        assert (saved is None) == (rows < 1)
+        assert saved is None or (saved.rate_hz == 10 and np.array_equal(saved.acceleration_m_s2, expected[:rows]))
+
+    piece.path.write_bytes(whole[:2000] + bytes([whole[2000] ^ 1]) + whole[2001:])
+    assert samples.salvage(piece) is None
+
+
+@pytest.mark.parametrize("tear", [b"2024-03-01T00:01:00.000000+00:00,1", b"\0" * 40, b"\xff\xfe,\n"])
+def test_a_torn_line_of_temperatures_is_dropped_and_the_log_goes_on(tmp_path, tear):
+    temperatures = archive(tmp_path)[1]
+    first, second, third = (Reading(START + minute * MINUTE, "air", 12.5) for minute in (0, 2, 3))
+    temperatures.add([first])
+    log = temperatures.path(START.date())
+    log.write_bytes(log.read_bytes() + tear)
+    assert temperatures.between(START, START + 9 * MINUTE) == [first]
+
+    temperatures.add([second])
+    inode = log.stat().st_ino
+    temperatures.add([second, third])
+
+    assert read_temperatures(log) == [first, second, third]
+    assert log.stat().st_ino == inode  # appended, which spares the card
+
+
 def test_a_failed_write_leaves_what_was_there(tmp_path):
     path = tmp_path / "file"
     path.write_bytes(b"before")
@@ -175,6 +211,19 @@ def test_the_oldest_analysed_samples_make_way_and_other_files_stay(tmp_path):
     assert days_kept(samples) == [8, 9, 10]
     assert notes.exists()
     assert not temperatures.path(START.date()).exists()
+
+
+def test_days_beyond_the_age_go_unless_the_clock_is_in_doubt(tmp_path):
+    samples, temperatures = filled(tmp_path, 10, analysed=10)
+    ring, judged_until = ring_of(tmp_path, samples, temperatures, max_days=3), START + timedelta(days=9, minutes=1)
+    housekeeping = Housekeeping(ring, events=None, is_live=True)
+
+    housekeeping.note_clock_step(9 * 86400)
+    housekeeping.trim_if_due(judged_until)
+    assert days_kept(samples) == list(range(1, 11))
+
+    ring.trim(may_drop_waiting=True, judged_until=judged_until)
+    assert days_kept(samples) == [7, 8, 9, 10]
 
 
 def test_samples_dated_after_every_verdict_make_way_before_true_ones(tmp_path):

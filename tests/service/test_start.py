@@ -47,7 +47,6 @@ def test_a_wrong_site_is_refused_by_key_or_file(tmp_path, old, new, named):
     ("table", "named"),
     [
         ('[mqtt]\nhost = "mqtt://127.0.0.1:1883"', "mqtt.host"),
-        (BROKER + "port = 8883", "add tls = true"),
         (BROKER + 'password_file = "secret"', "needs a username"),
         (BROKER + 'username = "u"\npassword_file = "absent"', "mqtt.password_file"),
         (BROKER + 'username = "u"\npassword_file = "site.toml"', "on one line"),

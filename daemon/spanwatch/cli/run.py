@@ -20,7 +20,7 @@ def command(site_file: Path) -> None:
     from spanwatch.service.daemon import run
     from spanwatch.settings.site import load_site
 
-    run(load_site(site_file), stop)
+    run(load_site(site_file), stop, site_file)
 
 
 def stop_on_signals() -> threading.Event:

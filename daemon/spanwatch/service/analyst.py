@@ -6,13 +6,16 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 
+from spanwatch.footprint import give_back_memory
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
+from spanwatch.service.archive.undated import Undated, earliest_believable
 from spanwatch.service.archive.writer import HOLD_S
 from spanwatch.service.attempts import attempt
 from spanwatch.service.closing import Closing
 from spanwatch.service.events import Events
+from spanwatch.service.schedule import ClockSteps
 from spanwatch.service.sources import source_of
 from spanwatch.store.database import StorageError
 from spanwatch.store.temperatures import STALE_AFTER
@@ -24,6 +27,8 @@ from spanwatch_drivers.wall_clock import is_in_the_future
 log = logging.getLogger(__name__)
 
 CLOCK_GRACE = timedelta(seconds=HOLD_S + 30)  # after a window's end, for live samples to reach the disk
+AFTER_STEP_S = 200  # for the driver to follow the clock, and for what it stamped until then to reach the disk
+UNSET_CLOCK_ALERT_S = 900
 TICK_S = 60
 RETRY_S = 10
 
@@ -36,7 +41,9 @@ class Analyst:
         self._source, self._grid = source_of(pipeline.site), pipeline.grid
         self._closing = Closing(self._grid, samples.window_of)
         self._turn = threading.Lock()
-        self._started_utc = datetime.now(UTC)
+        self._undated, self._earliest_utc, self._steps = Undated(samples), earliest_believable(samples), ClockSteps()
+        self._started_utc, self._stepped_s = datetime.now(UTC), -math.inf
+        self._clock_was_set_s = time.monotonic()
         self._tick_due_s = self._retry_due_s = 0.0
         self._last_start = pipeline.last_window_start()
         self.stopping = threading.Event()
@@ -49,15 +56,27 @@ class Analyst:
     def judged_until(self) -> datetime | None:
         return self._last_start + self._grid.length if self._last_start else None
 
+    def clock_problem(self) -> str | None:
+        if (now := datetime.now(UTC)) > self._earliest_utc or not self._source.is_live:
+            return None
+        return (
+            f"The computer's clock is not set: it shows {now:%Y-%m-%d}. Samples wait without a date, and are judged "
+            "once it is set. Set it without a reboot."
+        )
+
     def has_work(self) -> bool:
         now_s = time.monotonic()
-        return now_s >= self._retry_due_s and bool(self._due() or self.driver_problem or now_s >= self._tick_due_s)
+        return now_s >= self._retry_due_s and bool(
+            self._due() or self._can_date() or self.driver_problem or now_s >= self._tick_due_s
+        )
 
     def catch_up(self) -> None:
         """Analyse every complete window that waits, oldest first."""
         self.is_busy = True
         try:
             while not self.stopping.is_set():
+                if not self._date_samples():
+                    return
                 due = self._due()
                 try:
                     if due:
@@ -74,6 +93,17 @@ class Analyst:
         finally:
             self.is_busy = False
 
+    def _can_date(self) -> bool:
+        return self._source.is_live and not self.clock_problem() and self._undated.holds_anything()
+
+    def _date_samples(self) -> bool:
+        """Those taken before the clock was set go into the queue before any later window is judged."""
+        for _ in self._undated.release(self._temperatures) if self._can_date() else ():
+            self.progress_s = time.monotonic()
+            if self.stopping.is_set():
+                return False
+        return True
+
     def _due(self) -> list[datetime]:
         with self._turn:
             now_s, now_utc = time.monotonic(), datetime.now(UTC)
@@ -87,6 +117,10 @@ class Analyst:
 
     def _closed_by_the_clock(self, now_utc: datetime) -> list[datetime]:
         """Windows that have ended, the last one even if it has no samples. The pipeline fills in those between."""
+        if self._steps.take():
+            self._started_utc, self._stepped_s = now_utc, time.monotonic()
+        if self.clock_problem() or time.monotonic() < self._stepped_s + AFTER_STEP_S:
+            return []
         latest = self._grid.start_of(now_utc - CLOCK_GRACE) - self._grid.length
         waiting = self._closing.overdue(math.inf)
         ended = [start for start in waiting if start <= latest or is_in_the_future(start, now_utc)]  # it was set back
@@ -106,6 +140,7 @@ class Analyst:
             self._events.tell("analysis_failed", message)
             self._process(start_utc, [])
         self._samples.retire(piece for piece in fresh if piece.path.exists())
+        give_back_memory()
 
     def _process(self, start_utc: datetime, pieces: list[Piece]) -> None:
         """Late pieces go in together with those seen before, so that the pipeline can judge the whole anew."""
@@ -122,17 +157,24 @@ class Analyst:
         try:
             return self._samples.read(piece)
         except DamagedPiece as error:
-            if piece.path.exists():  # or else the ring took it
-                kept = self._samples.set_aside(piece)
-                self._events.tell(
-                    "archive_damaged", f"{kept} is damaged ({error}), and counts as a gap. Check the disk."
-                )
-            return None
+            if not piece.path.exists():  # the ring took it
+                return None
+            if saved := self._samples.salvage(piece):
+                self._samples.retire([self._samples.add(saved)])
+            lost_s = (piece.end_utc - (saved.end_utc if saved else piece.start_utc)).total_seconds()
+            kept = self._samples.set_aside(piece)
+            message = f"{kept} is damaged ({error}), and {lost_s:.0f} s of samples count as a gap. Check the disk."
+            self._events.tell("archive_damaged", message)
+            return saved
 
     def _mind_alerts(self) -> None:
         if problem := self.driver_problem:
             self._pipeline.driver_keeps_failing(problem)
             self.driver_problem = None
         if time.monotonic() >= self._tick_due_s:
+            if not (problem := self.clock_problem()):
+                self._clock_was_set_s = time.monotonic()
+            elif time.monotonic() >= self._clock_was_set_s + UNSET_CLOCK_ALERT_S:
+                self._pipeline.report_silence("The computer's clock is not set.", problem)
             self._pipeline.tick(datetime.now(UTC))
             self._tick_due_s = time.monotonic() + TICK_S

@@ -9,7 +9,7 @@ from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.service.archive.files import bytes_of
 from spanwatch.service.archive.samples import Piece, SampleStore, pieces_in
 from spanwatch.settings.site import Site
-from spanwatch.store.database import reading, rows, value
+from spanwatch.store.database import StorageError, reading, rows, value
 from spanwatch.strict_json import iso_utc
 
 WINDOWS_BEFORE, WINDOWS_AFTER = 8, 3  # an alert's own; it opens only once a change has lasted some windows
@@ -32,12 +32,11 @@ class Keeper:
         return {(start - timedelta(days=back)).date().isoformat() for start in starts for back in (0, 1)}
 
     def offer(self, start_utc: datetime, pieces: list[Piece]) -> None:
-        """The ring is about to delete this window."""
-        if self._site.archive.keep_gigabytes and (reason := self._reason(start_utc)):
-            self._samples.keep(pieces, reason)
-            for start, folder in self._samples.kept_windows(reason):
-                if start == start_utc:
-                    self._sizes[folder] = _bytes_in(folder)
+        """The ring is about to delete this window. An OSError means that it is wanted, but could not be moved."""
+        with suppress(StorageError):  # on a full disk the database may be readable only once a window has made way
+            if self._site.archive.keep_gigabytes and (reason := self._reason(start_utc)):
+                folder = self._samples.keep(pieces, reason)
+                self._sizes[folder] = _bytes_in(folder)
 
     def trim(self, allowed_bytes: float) -> None:
         """The reason that takes most room gives up its oldest, so a flapping sensor pushes out no crack's record."""
@@ -69,7 +68,7 @@ class Keeper:
 
     def _is_next_sample(self, start_utc: datetime) -> bool:
         spacing = timedelta(days=self._site.baseline.days / BASELINE_WINDOWS)
-        sampled = (start for start, _ in self._samples.kept_windows(BASELINE))
+        sampled = (datetime.fromisoformat(folder.name) for folder in self._sizes if folder.parent.name == BASELINE)
         return not any(timedelta(0) < abs(start_utc - start) < spacing for start in sampled)
 
 

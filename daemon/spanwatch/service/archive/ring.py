@@ -68,7 +68,10 @@ class Ring:
             if not (is_too_old or self._is_too_large()):
                 return False
             size_bytes = _bytes(pieces)
-            self.keeper.offer(start, pieces)
+            try:
+                self.keeper.offer(start, pieces)
+            except OSError:  # no room for its folder, until the next ones have gone
+                continue
             for piece in pieces:
                 piece.path.unlink(missing_ok=True)
             self.size_bytes -= size_bytes

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
+from spanwatch.npz import write_recording
 from spanwatch.service.archive.torn import rows_before_the_tear
 from spanwatch.windows import Grid
 from spanwatch_drivers.protocol import Block
-from spanwatch_models.files import whole_file
 
 NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)_(\d{8}T\d{6}\.\d{6}Z)_[0-9a-f]{8}\.npz")
 NAME_TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -43,10 +43,8 @@ class Piece:
 
 def pieces_in(folder: Path, with_damaged: bool = False) -> list[Piece]:
     """In time order. Files that the daemon did not write are not its business."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        names = sorted((entry.name for entry in os.scandir(folder)), key=lambda name: name.lstrip("."))
-        return [piece for name in names if (with_damaged or name[0] != ".") and (piece := _piece(folder, name))]
-    return []
+    names = sorted(_names_in(folder), key=lambda name: name.lstrip("."))
+    return [piece for name in names if (with_damaged or name[0] != ".") and (piece := _piece(folder, name))]
 
 
 @lru_cache(maxsize=256)  # the queue is listed again and again
@@ -66,9 +64,7 @@ class SampleStore:
         with np.errstate(over="ignore"):  # an absurd sample is for the screening to name
             samples = np.ascontiguousarray(block.acceleration_m_s2, dtype=np.float32)
         name = f"{block.start_utc:{NAME_TIME}}_{block.end_utc:{NAME_TIME}}_{zlib.crc32(samples.data):08x}.npz"
-        with whole_file(self.queue / name) as file:
-            start = block.start_utc.isoformat()
-            np.savez(file, samples=samples, rate_hz=block.rate_hz, channels=self.channels, start=start, unit="m/s^2")
+        write_recording(self.queue / name, replace(block, acceleration_m_s2=samples), self.channels)
         return Piece(block.start_utc, block.end_utc, self.queue / name)
 
     def read(self, piece: Piece) -> Block:
@@ -111,11 +107,9 @@ class SampleStore:
             windows.setdefault(self.window_of(piece), []).append(piece)
         return windows
 
-    def kept_windows(self, reason: str = "*") -> list[tuple[datetime, Path]]:
+    def kept_windows(self) -> list[tuple[datetime, Path]]:
         """The start and the folder of each window that has outlived the ring, oldest first."""
-        return sorted(
-            (datetime.fromisoformat(path.name), path) for path in self.kept.glob(f"{reason}/{WINDOW_PATTERN}")
-        )
+        return sorted((datetime.fromisoformat(path.name), path) for path in self.kept.glob(f"*/{WINDOW_PATTERN}"))
 
     def days(self) -> list[Path]:
         return sorted(self.folder.glob(DAY_PATTERN))
@@ -128,10 +122,12 @@ class SampleStore:
         for piece in pieces:
             _move(piece, self.day_folder(self.window_of(piece)))
 
-    def keep(self, pieces: Iterable[Piece], reason: str) -> None:
-        """Move analysed pieces out of the ring."""
+    def keep(self, pieces: Sequence[Piece], reason: str) -> Path:
+        """Move a window's pieces out of the ring, into a folder of their own."""
+        folder = self.kept / reason / f"{self.window_of(pieces[0]):{WINDOW_TIME}}"
         for piece in pieces:
-            _move(piece, self.kept / reason / f"{self.window_of(piece):{WINDOW_TIME}}")
+            _move(piece, folder)
+        return folder
 
     def queue_again(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
@@ -142,9 +138,19 @@ class SampleStore:
         return _move(piece, self.day_folder(self.window_of(piece)), f".{piece.path.name}{DAMAGED}")
 
     def last_sample_end(self) -> datetime | None:
-        newest = self.waiting()  # first, as pieces only move from here to the days
-        newest += next((pieces for day in reversed(self.days()) if (pieces := pieces_in(day))), [])
-        return max((piece.end_utc for piece in newest), default=None)
+        ends = _ends_in(self.queue)  # first, as pieces only move from here to the days
+        ends += next(filter(None, map(_ends_in, reversed(self.days()))), [])
+        return datetime.fromisoformat(max(ends)) if ends else None
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        return [entry.name for entry in entries]
+    return []
+
+
+def _ends_in(folder: Path) -> list[str]:
+    return [match[2] for match in map(NAME.fullmatch, _names_in(folder)) if match]
 
 
 def _move(piece: Piece, folder: Path, name: str | None = None) -> Path:

@@ -7,22 +7,31 @@ that, is the error of its time stamps. After a reboot the monotonic clock starts
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore, pieces_in
+from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.writer import Writer
+from spanwatch.store import database
+from spanwatch.store.withdrawal import LONGEST_WITHDRAWN
 from spanwatch_drivers.protocol import Block, Reading
 from spanwatch_drivers.wall_clock import CLOCK_WAS_SET
 
+UNDATABLE = "undatable-"
 SAME_LEAD_S = 90  # a sample may wait a minute in the hardware's buffer
 
 
-def is_clock_set() -> bool:
-    return time.time() > CLOCK_WAS_SET.timestamp()
+def earliest_believable(samples: SampleStore) -> datetime:
+    """An unset clock shows 1970, or the day on which the system was built. A week of results after it refutes that."""
+    sql = "select window_start from windows where state != 'no_data' order by 1 desc limit 1 offset ?"
+    with suppress(database.StorageError), database.reading(samples.folder.parents[1]) as db:
+        if start := database.value(db, sql, LONGEST_WITHDRAWN // samples.grid.length):
+            return max(CLOCK_WAS_SET, datetime.fromisoformat(start))
+    return CLOCK_WAS_SET
 
 
 def clock_lead_s() -> float:
@@ -45,9 +54,22 @@ class Undated:
     def pieces(self, of_this_boot: bool) -> list[Piece]:
         return [piece for folder in self._folders(of_this_boot) for piece in self._stores_in(folder)[0].waiting()]
 
+    def holds_anything(self) -> bool:
+        stores = map(self._stores_in, self._folders(of_this_boot=True))
+        return any(samples.waiting() or temperatures.logs() for samples, temperatures in stores)
+
+    def give_up(self) -> float:
+        """Mark what earlier boots left. Returns the seconds of samples that were not marked before."""
+        seconds = 0.0
+        for folder in self._folders(of_this_boot=False):
+            if not folder.name.startswith(UNDATABLE):
+                seconds += sum((p.end_utc - p.start_utc).total_seconds() for p in self._stores_in(folder)[0].waiting())
+                folder.rename(folder.with_name(UNDATABLE + folder.name))
+        return seconds
+
     def forget_emptied(self) -> None:
         for folder in self._folders(of_this_boot=False):
-            if not pieces_in(self._stores_in(folder)[0].queue):
+            if not self._stores_in(folder)[0].waiting():
                 shutil.rmtree(folder)
 
     def release(self, temperatures: TemperatureStore) -> Iterator[None]:
@@ -57,7 +79,7 @@ class Undated:
             error = timedelta(seconds=round(clock_lead_s() - float(folder.name.partition("_")[2]), 3))
             samples, readings = self._stores_in(folder)
             for held in readings.take_each_day():
-                temperatures.add(replace(reading, time_utc=reading.time_utc + error) for reading in held)
+                temperatures.add(replace(one, time_utc=one.time_utc + error) for one in held)
             for pieces in samples.by_window(samples.waiting()).values():
                 for block in filter(None, (_read(samples, piece) for piece in pieces)):
                     writer.add_block(replace(block, start_utc=block.start_utc + error))
@@ -79,6 +101,7 @@ class LiveWriter(Writer):
     def __init__(self, samples: SampleStore, temperatures: TemperatureStore) -> None:
         super().__init__(samples, temperatures)
         self._dated, self._undated = (samples, temperatures), Undated(samples)
+        self._earliest_s = earliest_believable(samples).timestamp()
         self._lead_s: float | None = None  # of the unset clock, while that stamps the samples
 
     def add_block(self, block: Block) -> None:
@@ -93,8 +116,8 @@ class LiveWriter(Writer):
 
     def _follow(self, stamp_utc: datetime) -> None:
         lead_s = None
-        if stamp_utc <= CLOCK_WAS_SET:  # a driver takes a while to notice that the clock was set
-            lead_s = stamp_utc.timestamp() - time.monotonic() if is_clock_set() else clock_lead_s()
+        if stamp_utc.timestamp() <= self._earliest_s:  # a driver takes a while to notice that the clock was set
+            lead_s = stamp_utc.timestamp() - time.monotonic() if time.time() > self._earliest_s else clock_lead_s()
             if self._lead_s is not None and abs(lead_s - self._lead_s) < SAME_LEAD_S:
                 return
         if lead_s != self._lead_s:
