@@ -1,6 +1,10 @@
 """`spanwatch demo`."""
 
 import logging
+import os
+import sys
+import threading
+import webbrowser
 
 import click
 
@@ -8,11 +12,32 @@ from spanwatch.cli.run import log_to_standard_error, stop_on_signals
 
 
 @click.command("demo")
-@click.option("--port", type=click.IntRange(1, 65535), help="The broker's port on loopback.  [default: a free one]")
-def command(port: int | None) -> None:
-    """Play a simulated bridge through the real daemon: a baseline, a frost, and a crack."""
+@click.option("--port", type=click.IntRange(1, 65535), help="The page's port on loopback.  [default: a free one]")
+@click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")
+@click.option("--fleet", is_flag=True, help="Show the hub instead, with a handful of bridges in different states.")
+def command(port: int | None, no_browser: bool, fleet: bool) -> None:
+    """Play a simulated bridge through the real daemon and its page: a baseline, a frost, and a crack."""
     stop = stop_on_signals()
     log_to_standard_error(logging.WARNING)
-    from spanwatch.demo.play import play
 
-    play(port, click.echo, stop)
+    def show(address: str) -> bool:
+        """Whether somebody may be looking, so that the page should outlast the story."""
+        click.echo(f"The page is at {address}")
+        opens = not no_browser and _has_desktop()
+        if opens:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        return opens or port is not None or sys.stdout.isatty()
+
+    if fleet:
+        from spanwatch.demo.fleet import play_fleet
+
+        play_fleet(port, show, click.echo, stop)
+    else:
+        from spanwatch.demo.play import play
+
+        play(port, show, click.echo, stop)
+
+
+def _has_desktop() -> bool:
+    """With none, a text browser would take over the terminal."""
+    return sys.platform != "linux" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))

@@ -1,10 +1,10 @@
-"""Plays the story through the daemon, a broker and a subscriber."""
+"""Plays the story through the daemon and its page, a broker and a subscriber."""
 
 import json
 import threading
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,25 +17,34 @@ from spanwatch.demo.sample import shipped, write_sample_site
 from spanwatch.messages import topic
 from spanwatch.service.daemon import run
 from spanwatch.settings.site import Site
+from spanwatch.web.dashboard import dashboard
 
 PATIENCE_S = 30
 
 
-def play(port: int | None, say: Callable[[str], None], stop: threading.Event) -> None:
-    """Leaves nothing behind."""
-    with embedded_broker(port) as port, TemporaryDirectory(prefix="spanwatch-demo-") as folder:
-        site = story_site(Path(folder), port)
+def play(port: int | None, show: Callable[[str], bool], say: Callable[[str], None], stop: threading.Event) -> None:
+    """`show` gets the page's address, and says whether to serve it until `stop`. Nothing is left behind."""
+    with ExitStack() as stack:
+        broker_port = stack.enter_context(embedded_broker(None))
+        site = story_site(Path(stack.enter_context(TemporaryDirectory(prefix="spanwatch-demo-"))), broker_port)
+        address = stack.enter_context(dashboard(site, port=port or 0, is_story=True))
         narrator = Narrator(site, say)
-        narrator.introduce(f"mosquitto_sub -h {HOST} -p {port} -v -t '{topic(site.site.id, '#')}'")
-        with _subscriber(site, port, narrator):
+        narrator.introduce(f"mosquitto_sub -h {HOST} -p {broker_port} -v -t '{topic(site.site.id, '#')}'")
+        is_watched = show(address)
+        with _subscriber(site, broker_port, narrator):
             run(site, stop)
-        if not stop.is_set():
-            narrator.conclude()
+        if stop.is_set():
+            return
+        narrator.conclude()
+        if is_watched:
+            say(f"\nThe page stays at {address} until Ctrl-C.")
+            stop.wait()
 
 
 def story_site(folder: Path, port: int) -> Site:
     write_sample_site(folder)
     tables = tomllib.loads(shipped("site.toml").decode()) | tomllib.loads(shipped("story.toml").decode())
+    tables["site"]["name"] = "Méndez-Núñez bridge (simulated)"
     tables["mqtt"] = {"host": HOST, "port": port, "protocol": "3.1.1"}
     return Site.model_validate(tables, context={"folder": folder})
 

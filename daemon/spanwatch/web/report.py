@@ -1,0 +1,168 @@
+"""The report of a period: one HTML file with no script and no link, whose figures are those of the page."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+
+from spanwatch.settings.site import Site
+from spanwatch.store.database import Row, require_database, rows, value
+from spanwatch.strict_json import iso_utc
+from spanwatch.verdicts import WORST_FIRST
+from spanwatch.web.bridge import Bridge, bridge_of
+from spanwatch.web.moment import Moment, window_after, window_before
+from spanwatch.web.period import FOR_EVER, Period
+from spanwatch.web.site_source import site_source
+from spanwatch.web.source import Source
+from spanwatch.web.templating import environment, stylesheet
+from spanwatch.web.thinning import ALARMS
+from spanwatch.web.view import View
+from spanwatch_models.errors import InputError
+from spanwatch_models.files import whole_file
+
+DEFAULT_LENGTH = timedelta(days=30)
+MAX_MONTHS = 24  # a longer period's availability is given by year
+LONGEST_GAPS = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The report's findings, for a program."""
+
+    path: Path
+    site: str
+    start: str
+    end: str
+    window_start: str | None  # of the period's last window with data, whose verdict follows
+    state: str | None
+    reason: str | None
+    stale: bool  # that window ended long before the period
+    states: dict[str, int]  # windows in each, a missing one counted as `no_data`
+    availability: float
+    alerts: int
+
+
+def write_report(
+    site: Site, path: Path | None = None, start: datetime | None = None, end: datetime | None = None
+) -> Summary:
+    """Left out, the period is the 30 days up to now, or up to the last window of a site that only has recordings."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {path}: the report is HTML, so end its name in .html. A browser prints it to PDF.")
+    require_database(site.data_dir)
+    now = datetime.now(UTC)
+    with site_source(site, now) as source:
+        view = _view(source, bridge_of(source), start, end)
+        last_day = view.bridge.local(view.period.end - view.period.window)
+        summary = _summary(view, path or Path(f"{site.site.id}-{last_day:%Y-%m-%d}.html"))
+        page = (
+            environment()
+            .get_template("report.html")
+            .render(
+                view=view,
+                summary=summary,
+                availability=list(_availability(view)),
+                gaps=_gaps(view),
+                last_alarm=_last_alarm(view),
+                baselines=_baselines(view),
+                is_simulated=site.acquisition.driver == "simulated",
+                written=now,
+                version=version("spanwatch"),
+                stylesheet=stylesheet(),
+            )
+        )
+    with whole_file(summary.path) as file:
+        file.write(page.encode())
+    return summary
+
+
+def _view(source: Source, bridge: Bridge, start: datetime | None, end: datetime | None) -> View:
+    """No time before the first window or after the present counts against the availability."""
+    oldest, newest = window_after(source, ""), window_before(source, FOR_EVER)
+    if oldest is None or newest is None:
+        raise InputError(f"{source.site} has no verdict yet. Start `spanwatch run`, or `spanwatch analyse` recordings.")
+    if start and end and start >= end:
+        raise InputError("--from must lie before --until.")
+    first, last = datetime.fromisoformat(oldest), datetime.fromisoformat(newest) + bridge.window
+    assert source.stale_after is not None
+    present = source.now - bridge.window if source.now - last > source.stale_after else last
+    is_watched = value(source.db, "select live from windows where window_start = ?", newest)
+    until = min(end or (present if is_watched else last), present)
+    since = max(start or until - DEFAULT_LENGTH, first)
+    if since >= until:
+        span = f"{bridge.moment(first)} to {bridge.moment(last)}"
+        raise InputError(f"{source.site} has verdicts from {span}, and none in that period. Choose another.")
+    period = Period.covering(since, until, bridge.window)
+    sql = "select max(window_start) from {states} where window_start >= :start and window_start < :end"
+    shown = source.value(sql + " and state != 'no_data'", **period.bounds)
+    events_until = FOR_EVER if end is None else iso_utc(end)
+    return View(source, bridge, period, Moment(source, shown) if shown else None, events_until)
+
+
+def _summary(view: View, path: Path) -> Summary:
+    counts: Counter[str] = Counter()
+    for row in view.history.states:
+        counts[row["state"]] += row["windows"]
+    counts["no_data"] += view.period.windows - counts.total()
+    verdict = view.moment.verdict if view.moment else {}
+    assert view.source.stale_after is not None
+    fresh_from = iso_utc(view.period.end - view.period.window - view.source.stale_after)
+    return Summary(
+        path=path,
+        site=view.source.site,
+        **view.period.bounds,
+        window_start=verdict.get("window_start"),
+        state=verdict.get("state"),
+        reason=verdict.get("reason"),
+        stale=verdict.get("window_start", "") < fresh_from,
+        states={state: counts[state] for state in WORST_FIRST if counts[state]},
+        availability=1 - counts["no_data"] / view.period.windows,
+        alerts=len(view.alerts),
+    )
+
+
+def _availability(view: View) -> Iterator[Row]:
+    """By calendar month, or by year."""
+    period, edges = view.period, [view.period.start]
+    months = 1 if (period.end - period.start).days <= 31 * MAX_MONTHS else 12
+    while edges[-1] < period.end:
+        local = view.bridge.local(edges[-1])
+        year, month = divmod(((12 * local.year + local.month - 1) // months + 1) * months, 12)
+        edges.append(min(datetime(year, month + 1, 1, tzinfo=local.tzinfo).astimezone(UTC), period.end))
+    parts = [Period.covering(start, end, period.window) for start, end in pairwise(edges)]
+    counts = view.history.counts(parts)
+    for index, part in enumerate(parts):
+        own = {row["state"]: row["windows"] for row in counts if row["column"] == index and row["state"] != "no_data"}
+        yield {
+            "name": view.bridge.local(part.start).strftime("%B %Y" if months == 1 else "%Y"),
+            "windows": part.windows,
+            "judged": sum(own.values()),
+            "alarms": sum(own.get(state, 0) for state in ALARMS),
+        }
+
+
+def _gaps(view: View) -> list[tuple[datetime, timedelta]]:
+    """The longest stretches with no verdict from data: their starts and lengths."""
+    sql = """select window_start from {states} where window_start >= :start and window_start < :end
+             and state != 'no_data' order by window_start"""
+    starts = [datetime.fromisoformat(row["window_start"]) for row in view.source.rows(sql, **view.period.bounds)]
+    ends = [view.period.start, *(start + view.period.window for start in starts)]
+    gaps = [(end, start - end) for end, start in zip(ends, [*starts, view.period.end], strict=True) if start > end]
+    return sorted(gaps, key=lambda gap: -gap[1])[:LONGEST_GAPS]
+
+
+def _last_alarm(view: View) -> Row | None:
+    """So that a period which ends well does not hide what came before."""
+    sql = "select max(window_start) from {alarms} where window_start >= :start and window_start < :end"
+    start = view.source.value(sql, **view.period.bounds)
+    return Moment(view.source, start).verdict if start else None
+
+
+def _baselines(view: View) -> list[Row]:
+    """Those in force during the period."""
+    sql = """select b.deck, b.window_start as since, b.cause from baselines b
+             where b.window_start < ? and not exists (select 1 from baselines later
+                 where later.deck = b.deck and later.id > b.id and later.window_start <= ?) order by b.id"""
+    return rows(view.source.db, sql, view.period.bounds["end"], view.period.bounds["start"])
