@@ -10,11 +10,14 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from spanwatch.coverage import Coverage
+from spanwatch.joints import coherences_of
 from spanwatch.settings.site import Deck
 from spanwatch.windows import Window
 from spanwatch_models.errors import InputError
 from spanwatch_models.modal.identification import TooLittleSignal
 from spanwatch_models.modal.results import ChannelFault, Identification
+from spanwatch_models.viaduct.continuity import Coherences
+from spanwatch_models.viaduct.leakage import without_leakage
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,7 @@ class DeckMeasurement:
     identification: Identification | None
     problem: str = ""  # why there is no identification
     faults: tuple[ChannelFault, ...] = ()  # that left too little signal
+    coherences: Coherences = ()  # between its spans
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,10 @@ def _measure_deck(deck: Deck, window: Window) -> DeckMeasurement:
     try:
         is_whole_site = deck.columns == tuple(range(window.samples.shape[1]))
         samples = window.samples if is_whole_site else window.samples[:, deck.columns]
-        return DeckMeasurement(deck.identification.identify(samples, window.rate_hz))
+        found = deck.identification.identify(samples, window.rate_hz)
+        if deck.bridge and deck.bridge.is_part:
+            found = without_leakage(found, samples, window.rate_hz)
+        return DeckMeasurement(found, coherences=coherences_of(deck, found, samples, window.rate_hz))
     except TooLittleSignal as error:
         return DeckMeasurement(None, str(error), tuple(error.faults))
     except Exception as error:

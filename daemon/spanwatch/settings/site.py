@@ -19,7 +19,7 @@ from spanwatch.settings.loading import ALL_DEFAULTS, load_settings
 from spanwatch.settings.model import ModelSettings
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.patterns import PatternSettings
-from spanwatch.settings.probes import ProbeSettings
+from spanwatch.settings.probes import ProbeSettings, check_probes
 from spanwatch.settings.recordings import FolderSettings, RecordingSettings
 from spanwatch.settings.section import Identifier, Section, SitePath
 from spanwatch.settings.service import AcquisitionSettings, ArchiveSettings
@@ -198,6 +198,7 @@ class Site(Section):
                 raise ValueError(f"{name!r} is both a parameter and a channel; a population needs a column for each")
             if deck.bridge and deck.model.parameters:
                 raise ValueError("model.parameters take the place of a girder's regions; remove them or [bridge]")
+        check_probes(self.probes, [thermometer.name for thermometer in self.nidaqmx.thermometers])
         if self.acquisition.driver == "simulated":
             self.simulation.check(self)
         if self.acquisition.driver == "nidaqmx":

@@ -1,0 +1,33 @@
+"""What a deck's judgement reads of the other decks of its viaduct."""
+
+from datetime import datetime
+from functools import lru_cache
+from zipfile import BadZipFile
+
+from sqlite_utils import Database
+
+from spanwatch.settings.site import Deck, Site
+from spanwatch.store import baselines
+from spanwatch_models.assessment.beside import record_of
+from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.viaduct.ties import Record
+
+MOST_NEIGHBOURS = 8
+
+
+def neighbours_of(db: Database, site: Site, deck: Deck, start_utc: datetime) -> tuple[Record, ...]:
+    """The nearest decks that have a baseline, as they were before this window. So the decks' order cannot matter."""
+    records = []
+    for other in map(site.deck, deck.neighbours[:MOST_NEIGHBOURS]):
+        memory = baselines.recall(db, other.id, start_utc).memory
+        if memory and other.bridge and (record := _record(other.bridge.name, memory)):
+            records.append(record)
+    return tuple(records)
+
+
+@lru_cache(2 * MOST_NEIGHBOURS)
+def _record(name: str, memory: bytes) -> Record | None:
+    try:
+        return record_of(name, Memory.from_bytes(memory))
+    except (KeyError, ValueError, EOFError, BadZipFile):  # that deck's own judge says so
+        return None

@@ -1,0 +1,121 @@
+"""A deck of a viaduct, set beside the others. They see the same weather, so what moves it alone is no weather."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
+
+from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.examination import Examination
+from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.assessment.series import Series
+from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, percent
+from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
+from spanwatch_models.shapes import mac_matrix
+from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure
+from spanwatch_models.viaduct.ties import POOLED, UNNAMED, Record, Ties, Voice
+
+SUNNY_SPELL_H, BEYOND_DOUBT = 6.0, 3.0  # one span may thaw before the rest, but not by this many times the limit
+EVEN = 0.3  # modes that have moved within this share of their median have moved together
+BACK_TO_NORMAL = 0.5  # of the limit
+
+
+def record_of(name: str, memory: Memory) -> Record | None:
+    """What a deck's memory tells its neighbours. None while it has no baseline."""
+    if not (memory.ties and memory.recent and memory.recent.log_hz.shape[1] == len(memory.ties.voice.kinds)):
+        return None
+    is_calm = not (memory.suspicious_windows or memory.interlude)
+    return Record(name, memory.ties.voice, memory.recent.times_s, memory.recent.log_hz, is_calm)
+
+
+def with_ties(deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[Record]) -> Memory:
+    """The memory after a window, with what that has taught of the neighbours."""
+    if not deck.name:
+        return memory
+    ties = _ties(deck, baseline, memory)
+    own = record_of(deck.name, replace(memory, ties=ties))
+    return replace(memory, ties=ties.learn(own, neighbours) if own else ties)
+
+
+def beside_neighbours(
+    deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[Record], examination: Examination
+) -> Examination:
+    """`memory` has this window among its recent ones. An alarm stands until the neighbours contradict it."""
+    if not (deck.name and memory.recent):
+        return examination
+    ties = _ties(deck, baseline, memory)
+    own = record_of(deck.name, replace(memory, ties=ties))
+    moved = own and departure(ties, own, neighbours)
+    excess = float(np.nanmax(np.abs(moved.excesses))) if moved else 0.0
+    standing = memory.whole if memory.whole and deck.name in memory.whole.claims else None
+    if moved and excess > 1:
+        whole: Suspicion | None = _suspicion(deck, baseline, memory.recent, moved, excess)
+    elif standing and not (moved and _is_back(moved, standing, baseline, ties)):
+        whole, excess = standing, 1.0
+    else:
+        whole = None if examination.whole is standing else examination.whole
+    novelty = max(examination.novelty or 0, excess) if excess else examination.novelty
+    return replace(examination, whole=whole, novelty=novelty)
+
+
+def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:
+    references, fit = baseline.references, baseline.calibration
+    names = [UNNAMED] * len(references.log_hz)
+    if fit and deck.surrogate:
+        families = np.array([label.family for label in deck.surrogate.labels])[fit.columns]
+        names = np.where(fit.paired & (families != "other"), families, UNNAMED).tolist()
+    # Two close modes of one shape may be taken for each other, and a frost moves them differently.
+    alike = mac_matrix(references.shapes, references.shapes) > LOWEST_MAC
+    alike &= np.abs(references.log_hz[:, None] - references.log_hz) < FREQUENCY_GATE
+    clear = baseline.usual & (alike[:, baseline.usual].sum(axis=1) == 1)
+    kinds = tuple(name if is_clear else "" for name, is_clear in zip(names, clear, strict=True))
+    key = sha256(references.log_hz.tobytes() + repr(kinds).encode()).hexdigest()[:16]
+    return (
+        memory.ties if memory.ties and memory.ties.voice.key == key else Ties.none(Voice(key, references.log_hz, kinds))
+    )
+
+
+def _is_back(moved: Departure, standing: Suspicion, baseline: Baseline, ties: Ties) -> bool:
+    """Weather that only widens the limits clears nothing, and nor does the absence of the mode that had moved."""
+    is_missing = baseline.reliable & ties.sums[:, 0].any(axis=(0, 1)) & np.isnan(moved.shifts)
+    is_sharp = np.nanmin(moved.limits) < max(abs(standing.log_shift), 2 * MILD_LIMIT)
+    return bool(is_sharp and not is_missing.any() and np.nanmax(np.abs(moved.shifts) / moved.limits) < BACK_TO_NORMAL)
+
+
+def _suspicion(deck: DeckModel, baseline: Baseline, recent: Series, moved: Departure, excess: float) -> Suspicion:
+    seen, worst = np.flatnonzero(np.isfinite(moved.shifts)), int(np.nanargmax(np.abs(moved.excesses)))
+    common, hz = float(np.median(moved.shifts[seen])), np.exp(baseline.references.log_hz)
+    is_even = bool(np.abs(moved.shifts[seen] - common).max() < EVEN * abs(common))
+    size = common if is_even else float(moved.shifts[worst])
+    claim = f"{percent(abs(np.expm1(size)))} % {'lower' if size < 0 else 'higher'} in frequency than its neighbours"
+    if not is_even:
+        claim += f" in the mode at {hz[worst]:.2f} Hz" + ", as from lost stiffness or added mass in a part of it," * (
+            size < 0
+        )
+    elif size < 0:
+        claim += (
+            f", as from {percent(np.expm1(-2 * size))} % more mass or {percent(-np.expm1(2 * size))} % less stiffness,"
+        )
+    return Suspicion(
+        kind="changed",
+        claims={deck.name: claim},
+        severity="critical" if abs(size) > CRITICAL_SHIFT else "warning",
+        evidence=(
+            f"It was compared with: {'; '.join(moved.witnesses)}.",
+            *(
+                f"The mode at {hz[i]:.2f} Hz has moved by {100 * moved.shifts[i]:+.1f} % against them; "
+                f"the weather could do {100 * moved.limits[i]:.1f} %."
+                for i in seen
+            ),
+        ),
+        rivals=(
+            "New surfacing, drifted snow or a parked load on this deck alone.",
+            "A bearing or a joint that has seized or come free, here or on the decks that it was compared with.",
+        ),
+        patience_h=0 if excess > BEYOND_DOUBT else SUNNY_SPELL_H,
+        onsets={deck.name: max(len(recent) - POOLED // 2 - 1, 0)},
+        may_be_load=-CRITICAL_SHIFT <= size < 0,
+        log_shift=common,
+    )
