@@ -4,7 +4,7 @@ from importlib.resources import files
 import pytest
 
 from campaign import Campaign, perturbed
-from spanwatch.settings.site import load_site
+from spanwatch.settings.site import BaselineSettings, load_site
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +26,19 @@ def learned(sample_site):
 def campaign(learned):
     """A simulated bridge whose baseline is just complete."""
     return learned.branch()
+
+
+def ten_minutes_measured(bridge, start_utc, identification):
+    return identification.identify(bridge.samples(start_utc, 600), bridge.rate_hz)
+
+
+@pytest.fixture(scope="session")
+def learned_from_samples(sample_site):
+    site = sample_site.model_copy(update={"baseline": BaselineSettings(days=1)})
+    return Campaign.after_baseline(site, seed=21, observe=ten_minutes_measured, rate_hz=32)
+
+
+@pytest.fixture
+def shaken(learned_from_samples):
+    """A bridge that is watched through raw accelerations, with a baseline of one day."""
+    return learned_from_samples.branch()

@@ -7,19 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import iqr
 
+from assessment.scripts import loss, states_of
 from campaign import ALARMS, PER_DAY, Campaign, perturbed
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.modal.results import ChannelFault
 
 FROST = {"kind": "frost", "temperature_c": -8, "ramp_days": 0.4}
-
-
-def loss(regions, share, **more):
-    return {"kind": "loss", "regions": regions, "loss": share} | more
-
-
-def states_of(assessments):
-    return [assessment.state for assessment in assessments]
 
 
 def altered(campaign, change):

@@ -14,7 +14,7 @@ from spanwatch_models.structure.model import GirderModel
 LIGHTEST, HEAVIEST, TYPICAL = 0.01, 0.25, 0.05  # of the deck's own mass
 ODDS = 0.01  # of some load, which is likelier than damage
 # How likely a stretch is beside one of whole spans: one that ends within a span, and one that is under a span long.
-RAGGED, SHORT = 0.2, 0.002
+RAGGED, SHORT = 0.2, 0.0004
 # Per unit of load: how much it may differ by span and by region, and how much its polar inertia may be off.
 SPAN_STD, REGION_STD, TORSION_STD, SIZE_STD, BLUR = 0.2, 0.15, 0.5, 0.5, 0.05
 REFINED = 4  # of the stretches that fit best when linearised

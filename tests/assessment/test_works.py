@@ -1,0 +1,108 @@
+"""Declared works and retrofits on the sample bridge."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from assessment.scripts import loss, mass, named, states_of
+from campaign import ALARMS, PER_DAY
+from spanwatch_models.assessment.memory import Memory
+
+OVERLAY = [mass(0.07, spans=[span + 1], start_days=span / 24) for span in range(5)]
+STRENGTHENED = {"kind": "stiffening", "gain": 0.35, "spans": [2, 3]}
+
+
+def relearning_in(campaign, days):
+    campaign.deck = replace(campaign.deck, baseline_days=days)
+
+
+def test_a_loss_is_carried_across_resurfacing_and_its_growth_shows(shaken):
+    known = loss([14], 0.12)
+    list(shaken.play(5, known))
+    old = shaken.baseline
+    shaken.declare("works", end_days=0.25)
+
+    during = list(shaken.play(12 + PER_DAY, known, *OVERLAY))
+    *_, after = shaken.play(4, known, mass(0.07), with_posterior=True)
+    *_, grown = shaken.play(5, loss([14], 0.3), mass(0.07), with_posterior=True)
+
+    assert {tuple(named(a, "damage")) for a in [*during, after, grown]} == {("Span 4, second quarter",)}
+    assert shaken.baseline is not old and shaken.memory.interlude is None
+    assert after.posterior.quantiles[2, 13] == pytest.approx(0.88, abs=0.03)
+    assert grown.posterior.quantiles[2, 13] == pytest.approx(0.7, abs=0.04)
+    assert "since Tuesday 15 Sep" in after.reason
+
+
+def test_works_raise_no_alarm_and_are_not_learned_from(campaign):
+    relearning_in(campaign, 1)
+    list(campaign.play(1))
+    weather = campaign.memory.weather
+    campaign.declare("works", end_days=0.5)
+
+    during = states_of(campaign.play(PER_DAY // 2, *OVERLAY))
+    unlearned = campaign.memory.weather is weather and campaign.memory.learning is None
+    after = states_of(campaign.play(PER_DAY + 12, mass(0.07)))
+
+    assert set(during) == {"learning"} and unlearned
+    assert after == ["learning"] * PER_DAY + ["normal"] * 12
+
+
+@pytest.mark.parametrize("event", [loss([10], 0.5), {"kind": "hinge", "position_m": 33}], ids=["deep loss", "hinge"])
+def test_a_large_change_raises_the_alarm_during_works(campaign, event):
+    campaign.declare("works", end_days=5)
+
+    *_, last = campaign.play(8, *OVERLAY[:2], event | {"start_days": 0.08})
+
+    assert last.state in ALARMS and last.findings[0].severity == "critical"
+
+
+def test_works_that_are_declared_late_end_the_alarm_that_they_caused(campaign):
+    *_, alarm = campaign.play(6, mass(0.07))
+    campaign.declare("works", start_days=-0.5, end_days=1)
+
+    (declared,) = campaign.play(1, mass(0.07))
+
+    assert (alarm.state, declared.state, declared.findings) == ("changed", "learning", ())
+
+
+def test_works_that_change_nothing_keep_the_baseline(campaign):
+    list(campaign.play(PER_DAY))
+    baseline = campaign.baseline
+    campaign.declare("works", end_days=0.125)
+
+    states = states_of(campaign.play(6 + PER_DAY + 2))
+
+    assert states[-2:] == ["normal"] * 2 and campaign.baseline is baseline
+
+
+def test_works_are_left_out_of_a_first_baseline(campaign):
+    campaign = replace(campaign, windows=0, baseline=None, memory=Memory())
+    relearning_in(campaign, 0.5)
+    campaign.declare("works", start_days=0.25, end_days=0.5)
+
+    states = states_of(campaign.play(PER_DAY + 2, mass(0.07, start_days=0.3)))
+
+    assert states == ["learning"] * PER_DAY + ["normal"] * 2
+    assert campaign.baseline.windows.times_s[0] == campaign.declarations[0].end_s
+
+
+def test_after_a_retrofit_the_weather_is_kept_and_the_posterior_works(campaign):
+    heat = {"kind": "heat_wave", "temperature_c": 27, "ramp_days": 0.3}
+    relearning_in(campaign, 1)
+    list(campaign.play(PER_DAY, heat))
+    list(campaign.play(5, loss([7], 0.2)))
+    numbers, known_c = campaign.baseline.numbers, campaign.memory.weather.known_degrees_c
+    campaign.declare("retrofit")
+
+    relearning = states_of(campaign.play(2 * PER_DAY, STRENGTHENED))
+    in_heat = states_of(campaign.branch().play(PER_DAY // 2, STRENGTHENED, heat))
+    undone = states_of(campaign.branch().play(4))
+    *_, damaged = campaign.play(5, STRENGTHENED, loss([14], 0.12), with_posterior=True)
+
+    assert set(relearning) == {"learning"} and set(in_heat) == {"normal"}
+    assert campaign.memory.weather.known_degrees_c.max() == known_c.max() > 24
+    assert np.isin(campaign.baseline.numbers, numbers).mean() > 0.6
+    assert undone[-1] in ALARMS
+    assert named(damaged, "damage") == ["Span 4, second quarter"]
+    assert damaged.posterior.quantiles[2, 13] == pytest.approx(0.88, abs=0.03)
