@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from spanwatch import messages
-from spanwatch.alerts.book import AlertBook, open_alerts
-from spanwatch.alerts.grounds import STRUCTURAL
+from spanwatch.alerts.book import AlertBook
+from spanwatch.resets import start_afresh
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines
 from spanwatch.store.database import Row, reading, require_database, writing
@@ -65,15 +65,11 @@ def reset_baseline(site: Site, deck_id: str | None, by: str, reason: str = "") -
     """Learn afresh from the next window. A deck that has left the site file may be named too, to let go of it."""
     require_database(site.data_dir)
     now = datetime.now(UTC)
-    because = f"{by} reset the baseline" + (f": {reason}" if reason else ".")
     with writing(site.data_dir) as db:
         has_left = deck_id in set(baselines.learned_channels(db)) - {deck.id for deck in site.all_decks}
         deck_id = deck_id if deck_id and has_left else site.deck(deck_id).id
         retired = baselines.recall(db, deck_id).baseline_id
         audit.record(db, "baseline_reset", by, reason, now, deck_id)
-        baselines.forget(db, deck_id, because, now)
-        moot = [a for a in open_alerts(db) if a["deck"] == deck_id and (has_left or a["kind"] in STRUCTURAL)]
-        for alert in moot:
-            AlertBook(db, site, now).close(alert, now, because)
+        because, closed = start_afresh(AlertBook(db, site, now), deck_id, by, reason)
         enqueue(db, site, "event", messages.event("baseline_reset", f"Deck {deck_id}: {because}", now))
-    return Reset(deck_id, retired, [alert["id"] for alert in moot])
+    return Reset(deck_id, retired, closed)

@@ -8,8 +8,10 @@ from zipfile import BadZipFile
 import numpy as np
 from sqlite_utils import Database
 
+from spanwatch.joints import assess_minding_joints
 from spanwatch.measurement import DeckMeasurement, failure
 from spanwatch.modelling.loading import load_surrogate
+from spanwatch.neighbours import neighbours_of
 from spanwatch.patterns.scenarios import site_scenarios
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
@@ -19,7 +21,6 @@ from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, Observation
-from spanwatch_models.assessment.step import assess
 from spanwatch_models.errors import InputError
 from spanwatch_models.inference.calibration import model_modes
 from spanwatch_models.modal.results import ChannelFault
@@ -44,7 +45,7 @@ class Judge:
 
     def __init__(self, site: Site, deck: Deck) -> None:
         surrogate = load_surrogate(deck)
-        self.deck = deck
+        self.site, self.deck = site, deck
         self.model = DeckModel(
             channels=deck.channel_names,
             surrogate=surrogate,
@@ -52,6 +53,8 @@ class Judge:
             baseline_days=site.baseline.days,
             method=site.inference.method,
             timezone=site.site.timezone,
+            name=deck.bridge.name if deck.bridge and deck.neighbours else "",
+            first_region=deck.first_region,
             girder=_girder_beside(surrogate, deck),
             patterns=site_scenarios(site, deck),
         )
@@ -88,9 +91,12 @@ class Judge:
             return Judgement(replace(verdict, assessment=replace(verdict.assessment, findings=findings)))
         baseline, memory = self.load(db, recalled)
         declared = declarations_of(declared_acts(db, self.deck.id))
-        observation = Observation(start_utc, measured.identification, temperatures_c, declarations=declared)
+        neighbours = neighbours_of(db, self.site, self.deck, start_utc)
+        observation = Observation(
+            start_utc, measured.identification, temperatures_c, declarations=declared, neighbours=neighbours
+        )
         try:
-            step = assess(self.model, baseline, memory, observation)
+            step = assess_minding_joints(self.deck, self.model, baseline, memory, observation, measured.coherences)
             verdict = replace(verdict, assessment=step.assessment)
             if recalled.is_history:
                 return Judgement(verdict)

@@ -20,6 +20,8 @@ class DeckModel:
     timezone: tzinfo = UTC
     girder: GirderModel | None = None  # tells added mass from lost stiffness
     patterns: Scenarios | None = None
+    name: str = ""  # "Span 4", if it is one of a viaduct's decks
+    first_region: int = 0  # how many lie before it there
 
     @property
     def window_h(self) -> float:

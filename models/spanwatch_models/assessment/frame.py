@@ -38,7 +38,8 @@ class Frame:
         )
         self.prior = Prior(self.signatures.kinds, self.signatures.parameters)
         complete = baseline.windows.complete_on(live)
-        spacing_s = np.median(np.diff(baseline.windows.times_s)) if len(baseline.windows) > 1 else HALF_DAY_S
+        steps_s = np.diff(np.unique(baseline.windows.times_s))
+        spacing_s = np.median(steps_s) if len(steps_s) else HALF_DAY_S
         half_day = max(round(HALF_DAY_S / spacing_s), 3)
         self.noise = NoiseModel(self._features(complete), self.origin, self.signatures.sensitivities(), half_day)
 

@@ -11,6 +11,8 @@ from spanwatch_models.assessment.storage import Storable
 from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.novelty.weather import Weather
+from spanwatch_models.viaduct.continuity import Continuity
+from spanwatch_models.viaduct.ties import Ties
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Memory(Storable):
     sensors: Sensors | None = None
     interlude: Interlude | None = None
     taken_up: tuple[int, ...] = ()  # the ids of the declarations that have taken effect
+    ties: Ties | None = None  # to the other decks of a viaduct
+    continuity: Continuity | None = None
 
     def sensors_of(self, deck: DeckModel) -> Sensors:
         return self.sensors or Sensors.sound(len(deck.channels))

@@ -118,6 +118,6 @@ def _describe_regions(deck: DeckModel, baseline: Baseline) -> tuple[RegionReport
         return ()
     stiffness = np.exp(baseline.calibration.log_factors)
     return tuple(
-        RegionReport(i + 1, deck.surrogate.parameters[i].label, float(stiffness[i]), float(loss))
+        RegionReport(deck.first_region + i + 1, deck.surrogate.parameters[i].label, float(stiffness[i]), float(loss))
         for i, loss in enumerate(smallest_visible_losses(evidence))
     )

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from spanwatch_models.assessment import new_sensor, works
 from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.beside import beside_neighbours, with_ties
 from spanwatch_models.assessment.common_shift import smoothed_shifts
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.evidence import HORIZONS, weigh
@@ -22,6 +23,7 @@ from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.sighting import Sighting, rewire, screened_faults, sensor_findings, sight
 from spanwatch_models.assessment.verdict import remember, verdict
 from spanwatch_models.modal.results import Identification
+from spanwatch_models.viaduct.ties import Record
 
 RECENT_WINDOWS = HORIZONS[-1]
 Cause = Literal["learned", "recalibrated", "works", "retrofit"]
@@ -33,6 +35,7 @@ class Turn:
     raw: Series  # the window, with its modes as identified and its channels as they arrive
     found: Identification
     with_posterior: bool
+    neighbours: tuple[Record, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ def monitor(turn: Turn, baseline: Baseline, memory: Memory) -> Step:
         shifts = smoothed_shifts(baseline, memory.recent.log_hz)
         memory = replace(memory, weather=memory.weather.learn(shifts, memory.temperature, turn.deck.window_h))
     step = _conclude(turn, baseline, replace(look, memory=memory))
+    step = replace(step, memory=with_ties(turn.deck, baseline, step.memory, turn.neighbours))
     return step.adding(new_sensor.progress(turn.deck, memory.sensors_of(turn.deck)))
 
 
@@ -167,7 +171,8 @@ def _look(turn: Turn, baseline: Baseline, memory: Memory) -> Look:
         sensors, recent, misfits = new_sensor.relearn(deck, baseline, sensors, recent)
         sighting = replace(sighting, faults=misfits | sighting.faults)
     examination = examine(deck, baseline, memory, recent, weather, turn.found.max_frequency_hz, window.seed)
-    return Look(replace(memory, recent=recent, sensors=sensors), window, sighting, examination)
+    memory = replace(memory, recent=recent, sensors=sensors)
+    return Look(memory, window, sighting, beside_neighbours(deck, baseline, memory, turn.neighbours, examination))
 
 
 def _conclude(turn: Turn, baseline: Baseline, look: Look) -> Step:

@@ -38,7 +38,7 @@ def assess(
     if found is None:
         reason = observation.no_data_reason or "There is too little signal."
         return Step(baseline, memory, Assessment("no_data", reason))
-    turn = Turn(deck, Series.of(start_s, found, temperature), found, with_posterior)
+    turn = Turn(deck, Series.of(start_s, found, temperature), found, with_posterior, observation.neighbours)
     if baseline is None:
         step = learn(turn, memory, phase)
     else:
@@ -77,7 +77,11 @@ def _assess_late(
 
 def _memory_before(deck: DeckModel, memory: Memory, start_s: float) -> Memory:
     recent = memory.recent[memory.recent.times_s < start_s] if memory.recent else None
-    learning = memory.learning and replace(memory.learning, count=min(memory.learning.count, deck.baseline_windows - 2))
+    learning = memory.learning
+    if learning and len(others := learning.windows[learning.windows.times_s != start_s]):
+        learning = replace(learning, windows=others, count=min(learning.count, deck.baseline_windows - 2))
+    else:
+        learning = None
     if len(memory.recent or ()) - len(recent or ()) < memory.alarmed_windows:  # the present alarm had begun
         unplaced = replace(memory, last_start_s=None, temperature=Temperature(), backfill=None)
         return replace(unplaced, recent=recent, learning=None)

@@ -13,8 +13,9 @@ from spanwatch_models.structure.model import GirderModel
 
 LIGHTEST, HEAVIEST, TYPICAL = 0.01, 0.25, 0.05  # of the deck's own mass
 ODDS = 0.01  # of some load, which is likelier than damage
-# How likely a stretch is beside one of whole spans: one that ends within a span, and one that is under a span long.
-RAGGED, SHORT = 0.2, 0.0004
+# How likely a stretch is beside one of whole spans: one that ends within a span; one that covers half a span or more
+# from its support, as a paver's first hours do; and any other that is under a span long.
+RAGGED, BEGUN, SHORT = 0.2, 0.05, 0.0004
 # Per unit of load: how much it may differ by span and by region, and how much its polar inertia may be off.
 SPAN_STD, REGION_STD, TORSION_STD, SIZE_STD, BLUR = 0.2, 0.15, 0.5, 0.5, 0.05
 REFINED = 4  # of the stretches that fit best when linearised
@@ -39,8 +40,9 @@ class Loads:
         joints, regions = np.cumsum([0, *counts]), np.arange(len(self._labels))
         starts, ends = np.triu_indices(len(regions) + 1, 1)
         self._stretches = (regions >= starts[:, None]) & (regions < ends[:, None])
-        weights = np.where(np.isin(starts, joints) & np.isin(ends, joints), 1, RAGGED)
-        weights = np.where(ends - starts < min(counts), SHORT, weights) * ~self._stretches.all(axis=1)
+        at_supports, spans = np.isin([starts, ends], joints), (ends - starts) / min(counts)
+        kinds = [at_supports.all(axis=0), spans >= 1, at_supports.any(axis=0) & (spans >= 0.5)]
+        weights = np.select(kinds, [1, RAGGED, BEGUN], SHORT) * ~self._stretches.all(axis=1)
         with np.errstate(divide="ignore"):  # a load on the whole deck looks like weather, and has no size here
             self._log_odds = np.log(ODDS * weights / max(weights.sum(), 1))
 
