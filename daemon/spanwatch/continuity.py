@@ -79,9 +79,7 @@ def _consequences(
         declaring.record(db, site, deck, "sensor_replace", BY, "its settings changed", start, start, name)
     if baselines.recall(db, deck.id).baseline_id is None:
         return f"{said} Learning {'starts again' if 'channels' in changes else 'goes on'}."
-    said += " The baseline carries over."
-    if altered:
-        said += f" The gain of {', '.join(altered)} is learned again."
+    said += f" {declaring.what_follows(db, deck.id, altered)}" if altered else " The baseline carries over."
     if added := [name for name in new if name not in old]:
         said += (
             f" To have {', '.join(added)} compared too, run `spanwatch sensor replace`, which learns a new baseline."

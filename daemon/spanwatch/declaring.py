@@ -7,10 +7,11 @@ from sqlite_utils import Database
 
 from spanwatch import messages
 from spanwatch.settings.site import Deck, Site
-from spanwatch.store import audit, declarations, results
+from spanwatch.store import audit, baselines, declarations, results
 from spanwatch.store.database import reading, require_database, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
+from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.errors import InputError
 
 LONGEST_WORKS = timedelta(days=731)
@@ -69,7 +70,8 @@ def end_works(site: Site, by: str, reason: str = "", at: datetime | None = None,
 
 def replace_sensors(
     site: Site, channels: tuple[str, ...], by: str, reason: str = "", at: datetime | None = None
-) -> list[Declared]:
+) -> tuple[list[Declared], list[str]]:
+    """Also says, for each deck, what follows."""
     names = {name.casefold(): name for name in site.channel_names}
     if unknown := [channel for channel in channels if channel.casefold() not in names]:
         raise InputError(f"The site has no channel {unknown[0]!r}. Its channels are {', '.join(site.channel_names)}.")
@@ -82,7 +84,21 @@ def replace_sensors(
             for deck in site.all_decks
             if name in deck.channel_names
         ]
-        return [declared for declared in _listed(db, site) if declared.id in ids]
+        declared = [declared for declared in _listed(db, site) if declared.id in ids]
+        by_deck = {d.deck: [e.channel for e in declared if e.deck == d.deck and e.channel] for d in declared}
+        return declared, [what_follows(db, deck_id, names) for deck_id, names in by_deck.items()]
+
+
+def what_follows(db: Database, deck_id: str, new_sensors: list[str]) -> str:
+    listed = ", ".join(new_sensors)
+    if (baseline_id := baselines.recall(db, deck_id).baseline_id) is None:
+        return f"The baseline was not complete, so learning starts again with {listed}."
+    if Baseline.from_bytes(baselines.baseline_bytes(db, baseline_id)).survives_new_sensors(new_sensors):
+        return f"The baseline stays. The gain and sign of {listed} are learned from the other channels, in a day."
+    return (
+        f"The baseline cannot give the gain of {listed}, so the bridge is learned again, as after works. Known losses "
+        "and the weather carry over, and only a large change raises an alarm meanwhile."
+    )
 
 
 def list_declared(site: Site) -> list[Declared]:

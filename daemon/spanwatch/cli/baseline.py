@@ -1,6 +1,7 @@
 """`spanwatch baseline`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -73,9 +74,9 @@ def reset(site_file: Path, deck_id: str | None, reason: str, by: str, as_json: b
 @reason_option
 @by_option
 @json_option
-def retrofit(site_file: Path, **options: object) -> None:
+def retrofit(site_file: Path, **options: Any) -> None:
     """Carry what was learned across a repair or a strengthening.
 
     The bridge is learned again in the two weeks after it, and keeps the weather of earlier seasons.
     """
-    declare_and_print(site_file, is_retrofit=True, **options)  # type: ignore[arg-type]
+    declare_and_print(site_file, is_retrofit=True, **options)

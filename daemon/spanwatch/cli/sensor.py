@@ -30,9 +30,8 @@ def replace(site_file: Path, channels: tuple[str, ...], at: str | None, reason: 
     from spanwatch.times import typed_time
 
     site = load_site(site_file)
-    declared = replace_sensors(site, channels, by, reason, typed_time(site, at, "--at"))
+    declared, consequences = replace_sensors(site, channels, by, reason, typed_time(site, at, "--at"))
     if as_json:
-        print_json({"declared": declared})
-        return
-    for sensor in declared:
-        click.echo(f"Channel {sensor.channel} is set aside from {sensor.start}, until its gain and sign are learned.")
+        print_json({"declared": declared, "consequences": consequences})
+    else:
+        click.echo("\n".join(consequences))

@@ -1,6 +1,7 @@
 """`spanwatch works`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -25,12 +26,12 @@ def command() -> None:
 @reason_option
 @by_option
 @json_option
-def declare(site_file: Path, **options: object) -> None:
+def declare(site_file: Path, **options: Any) -> None:
     """Keep only a coarse alarm during works, then learn the bridge again.
 
     A loss that was known before them goes on being shown.
     """
-    declare_and_print(site_file, is_retrofit=False, **options)  # type: ignore[arg-type]
+    declare_and_print(site_file, is_retrofit=False, **options)
 
 
 def declare_and_print(

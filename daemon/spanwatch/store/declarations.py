@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from typing import Literal
 
 from sqlite_utils import Database
 
@@ -9,7 +10,11 @@ from spanwatch.store.audit import read_acts
 from spanwatch.store.database import Row
 from spanwatch_models.assessment.results import Declaration
 
-KINDS = {"works": "works", "retrofit": "retrofit", "sensor_replace": "sensor"}
+KINDS: dict[str, Literal["works", "retrofit", "sensor"]] = {
+    "works": "works",
+    "retrofit": "retrofit",
+    "sensor_replace": "sensor",
+}
 END = "works_end"
 
 
@@ -32,5 +37,5 @@ def declarations_of(acts: list[Row]) -> tuple[Declaration, ...]:
         else:
             start_s = datetime.fromisoformat(details["from"]).timestamp()
             kind = KINDS[act["action"]]
-            declared.append(Declaration(act["id"], kind, start_s, end_s, details.get("channel")))  # type: ignore[arg-type]
+            declared.append(Declaration(act["id"], kind, start_s, end_s, details.get("channel")))
     return tuple(declared)

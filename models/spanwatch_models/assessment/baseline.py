@@ -1,5 +1,6 @@
 """What counts as normal for one deck. It never changes once it is complete."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -57,6 +58,11 @@ class Baseline(Storable):
     def frames(self) -> dict[Any, Any]:
         """What `frame_for` has derived from this baseline."""
         return {}
+
+    def survives_new_sensors(self, channels: Collection[str]) -> bool:
+        """A new sensor's gain is learned from the old ones, so it must be a known channel, and half must stay."""
+        is_new = np.isin(self.channels, list(channels)) & self.live
+        return bool(is_new.sum() == len(channels) <= self.live.sum() / 2)
 
     def calibrated_for(self, surrogate: Surrogate | None) -> bool:
         return (self.calibration and self.calibration.surrogate_sha256) == (surrogate and surrogate.sha256)

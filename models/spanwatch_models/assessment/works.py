@@ -1,6 +1,7 @@
 """Declared works: a coarse watch while they last, and until the bridge's new normal is known."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -41,17 +42,18 @@ def take_up(
 
 def _begin(deck: DeckModel, baseline: Baseline | None, memory: Memory, declaration: Declaration) -> Memory:
     is_it = np.array([name == declaration.channel for name in deck.channels])
+    if declaration.kind == "sensor" and not is_it.any():  # the channel has left the site file since
+        return memory
     sensors = memory.sensors_of(deck).replaced(is_it)
     if baseline is None:  # what was learned so far describes another bridge, or another sensor
         return replace(memory, learning=None, recent=None, sensors=None)
-    if declaration.kind == "sensor" and memory.interlude is None and (baseline.live & is_it).any():
+    new_sensors = list(compress(deck.channels, sensors.unsettled))
+    if declaration.kind == "sensor" and memory.interlude is None and baseline.survives_new_sensors(new_sensors):
         recent = memory.recent and replace(memory.recent, live=memory.recent.live & ~is_it)
-        if (baseline.live & ~sensors.unsettled).sum() >= baseline.live.sum() / 2:
-            return replace(memory, sensors=sensors, recent=recent)
-    # Without enough old sensors to compare with, a new one can only join a new baseline.
+        return replace(memory, sensors=sensors, recent=recent)
     interlude = memory.interlude or _interlude(deck, baseline, memory, declaration.start_s)
     is_retrofit = interlude.is_retrofit or declaration.kind == "retrofit"
-    must_relearn = interlude.must_relearn or bool(sensors.unsettled.any())
+    must_relearn = interlude.must_relearn or bool(new_sensors)
     interlude = replace(interlude, is_retrofit=is_retrofit, must_relearn=must_relearn)
     return replace(memory, sensors=sensors, learning=None, interlude=interlude)
 
