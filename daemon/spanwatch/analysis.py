@@ -20,13 +20,14 @@ from spanwatch.parallel import Workers, cores, open_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished
-from spanwatch.store.database import Row, database_path, reading, rows
+from spanwatch.store.database import Row, database_path, reading, require_database, rows
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid
 from spanwatch_drivers.formats.catalogue import catalogue, files_in
 from spanwatch_drivers.formats.overlaps import Overlap
 from spanwatch_drivers.protocol import Reading
+from spanwatch_models.errors import InputError
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Progress = Callable[[str, int, int], None]
@@ -68,9 +69,12 @@ class Analysis:
 
 def analyse(
     site: Site | str | PathLike[str],
-    paths: Paths,
+    paths: Paths = (),
     temperature: Paths | None = None,
     *,
+    redo_from: datetime | None = None,
+    by: str = "Python",
+    why: str = "",
     executor: Executor | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -82,27 +86,39 @@ def analyse(
     `temperature` is one or more temperature logs. The files are read and measured on `executor`, or on the Dask cluster
     at `scheduler`. Without either, `workers` threads are used, or local processes if `processes` is set (a script then
     needs its `__main__` guard).
+
+    With `redo_from`, every window from that time on is judged again, and needs no recording; `by` and `why` go on record.
     """
+    if redo_from and redo_from.tzinfo is None:
+        raise InputError("redo_from has no offset from UTC. Give it a tzinfo.")
     site = site if isinstance(site, Site) else load_site(Path(site))
     pipeline = Pipeline(site, live=False)
-    readings, files = _read_temperatures(site, _listed(temperature or [])), files_in(_listed(paths))
+    readings, given = _read_temperatures(site, _listed(temperature or [])), _listed(paths)
     analysis = Analysis(database_path(site.data_dir), implausible_readings=sum(not is_plausible(r) for r in readings))
+    if redo_from and not given:
+        require_database(site.data_dir)
     with ExitStack() as stack:
         if is_continued := analysis.database.exists():
             stack.enter_context(pipeline)  # refuses a running daemon or other channels before the long read
         stack.enter_context(one_blas_thread())
-        spool = stack.enter_context(tempfile.TemporaryFile())
-        is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
-        own_workers = open_workers(workers, scheduler, processes and is_large)
-        with nullcontext(Workers(executor, workers or cores())) if executor else own_workers as pool:
-            judged = _judged(site) if is_continued else {}
-            plan, analysis.overlaps = measure_files(site, files, judged, pool, spool, progress)
+        spool, plan, files = stack.enter_context(tempfile.TemporaryFile()), Plan(), files_in(given)
+        if given or not redo_from:
+            is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
+            own_workers = open_workers(workers, scheduler, processes and is_large)
+            with nullcontext(Workers(executor, workers or cores())) if executor else own_workers as pool:
+                judged = _judged(site, redo_from and pipeline.grid.start_of(redo_from)) if is_continued else {}
+                plan, analysis.overlaps = measure_files(site, files, judged, pool, spool, progress)
         if not is_continued:
             stack.enter_context(pipeline)
-        pipeline.add_readings(readings)
-        for done, outcome in enumerate(_outcomes(pipeline, plan, spool), 1):
-            analysis.count(outcome, pipeline.last_window_start())
-            progress("Judging windows", done, len(plan))
+
+        def count(outcome: Outcome) -> None:
+            analysis.count(outcome, None if redo_from else pipeline.last_window_start())
+
+        with pipeline.redo(redo_from, by, why, count) if redo_from else nullcontext():
+            pipeline.add_readings(readings)
+            for done, outcome in enumerate(_outcomes(pipeline, plan, spool), 1):
+                count(outcome)
+                progress("Judging windows", done, len(plan))
     analysis.alerts = list_alerts(site)
     return analysis
 
@@ -153,9 +169,10 @@ def _read_temperatures(site: Site, paths: Sequence[Path]) -> list[Reading]:
     return [reading for path in paths for reading in read_temperatures(path, defaults=site.recordings.defaults())]
 
 
-def _judged(site: Site) -> dict[datetime, Coverage]:
+def _judged(site: Site, until_utc: datetime | None) -> dict[datetime, Coverage]:
+    until = iso_utc(until_utc) if until_utc else "9999"
     with reading(site.data_dir) as db:
-        found = rows(db, "select window_start, coverage from windows")
+        found = rows(db, "select window_start, coverage from windows where window_start < ?", until)
     return {datetime.fromisoformat(row["window_start"]): Coverage.from_json(row["coverage"]) for row in found}
 
 

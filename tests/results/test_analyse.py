@@ -154,6 +154,21 @@ def test_a_callers_executor_is_sent_no_samples_and_is_left_open(tmp_path, record
     assert results(site) == in_one_run
 
 
+@pytest.mark.parametrize("with_recordings", [False, True])
+def test_redo_gives_what_a_first_run_would_and_keeps_what_was_issued(tmp_path, record, in_one_run, with_recordings):
+    site, path = write_site(tmp_path, days=7), save_part(tmp_path, record, 0, WINDOWS)
+    spanwatch.analyse(site, path)
+    write_site(tmp_path)
+
+    redo = ("--redo-from", iso_utc(at(0)), "--by", "the auditor", "--reason", "a shorter baseline")
+    done = answer("analyse", tmp_path / "site.toml", *[path] * with_recordings, *redo)
+
+    assert (done["judged"], done["replaced"], done["out_of_order"]) == (WINDOWS, WINDOWS, 0)
+    assert results(site) == in_one_run
+    assert query(site, "select state from replaced_verdicts") == [("learning",)] * WINDOWS
+    assert query(site, "select who, why from audit where action = 'redo'") == [("the auditor", "a shorter baseline")]
+
+
 def test_a_daemon_started_later_sends_none_of_the_history(tmp_path, record):
     site = write_site(tmp_path, MQTT)
     save_part(tmp_path / "records", record, 0, WINDOWS)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from spanwatch.cli.alerts import by_option, reason_option
 from spanwatch.cli.common import FILE, json_option, print_json, progress_bar, site_argument
 from spanwatch.cli.workers import scheduler_option, workers_option
 
@@ -15,10 +16,13 @@ if TYPE_CHECKING:
 
 @click.command("analyse")
 @site_argument
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE)
+@click.argument("paths", metavar="PATH...", nargs=-1, type=FILE)
 @click.option(
     "--temperature", "logs", metavar="CSV", multiple=True, type=FILE, help="A temperature log. May be repeated."
 )
+@click.option("--redo-from", metavar="TIME", help="Judge every window again from then on. PATH may then be left out.")
+@by_option
+@reason_option
 @workers_option
 @scheduler_option
 @json_option
@@ -26,6 +30,9 @@ def command(
     site_file: Path,
     paths: tuple[Path, ...],
     logs: tuple[Path, ...],
+    redo_from: str | None,
+    by: str,
+    reason: str,
     workers: int | None,
     scheduler: str | None,
     as_json: bool,
@@ -35,10 +42,25 @@ def command(
     It continues from what the database holds, and repeating it changes nothing. It sends nothing.
     """
     from spanwatch.analysis import analyse
+    from spanwatch.settings.site import load_site
+    from spanwatch.times import typed_time
 
+    if not paths and redo_from is None:
+        raise click.UsageError("Give the recordings as PATH, or --redo-from.")
+    site = load_site(site_file)
+    since = typed_time(site, redo_from, "--redo-from")
     with progress_bar() as progress:
         analysis = analyse(
-            site_file, paths, logs, workers=workers, scheduler=scheduler, processes=True, progress=progress
+            site,
+            paths,
+            logs,
+            redo_from=since,
+            by=by,
+            why=reason,
+            workers=workers,
+            scheduler=scheduler,
+            processes=True,
+            progress=progress,
         )
     if as_json:
         print_json(analysis)

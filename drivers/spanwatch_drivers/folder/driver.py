@@ -14,7 +14,7 @@ from spanwatch_drivers.folder.logs import as_temperature_log, digest, new_readin
 from spanwatch_drivers.folder.watcher import Version, Watcher
 from spanwatch_drivers.formats.blocks import natural_order
 from spanwatch_drivers.formats.merging import Stretch, blocks_and_sources
-from spanwatch_drivers.formats.series import Defaults, FileError, Truncated
+from spanwatch_drivers.formats.series import Defaults, FileError, NoRows, Truncated
 from spanwatch_drivers.protocol import Block, Idle, Notice, Reading
 from spanwatch_models.errors import InputError
 
@@ -114,7 +114,7 @@ class FolderDriver:
             arrival.is_examined = True
             if name in settled and self._is_settled(arrival):
                 del self._arrivals[name]
-                if arrival.error:
+                if arrival.error and not isinstance(arrival.error.__cause__, NoRows):
                     yield from self._complain(name, arrival.error)
             if time.monotonic() - last_sign_s > POLL_S:  # a long backlog is no hang
                 last_sign_s = time.monotonic()

@@ -12,7 +12,7 @@ from spanwatch_drivers.folder.logs import digest
 from spanwatch_drivers.folder.watcher import Version
 from spanwatch_drivers.formats.blocks import declared_start, site_recordings
 from spanwatch_drivers.formats.merging import Stretch, stretches_of
-from spanwatch_drivers.formats.overlaps import SHORTEST_S, Overlap, overlaps_of, settle_pass
+from spanwatch_drivers.formats.overlaps import SHORTEST_S, Overlap, overlaps_of, pass_written_after, settle_pass
 from spanwatch_drivers.formats.recording import Recording
 from spanwatch_drivers.formats.series import Defaults, FileError
 from spanwatch_drivers.formats.zones import moment
@@ -84,7 +84,8 @@ class Intake:
             return has_grown or any(o.differs for _, o in self._overlaps(name, self._stretches(recordings, start_s)))
 
         starts_s = [start.timestamp() for start in first.passes]
-        return self._stretches(recordings, settle_pass(starts_s, version.modified_ns / 1e9, first.duration_s, is_taken))
+        likely_s = pass_written_after(starts_s, version.modified_ns / 1e9, first.duration_s)
+        return self._stretches(recordings, settle_pass(starts_s, likely_s, is_taken))
 
     def _dealt_start_s(self, name: str, recording: Recording, known: Entry, head: int) -> float:
         """Files that do not say when they start follow one another from the declared start."""
@@ -119,7 +120,7 @@ class Intake:
 
     def _heed(self, queued: Queued, overlap: Overlap, earlier: Entry) -> None:
         if overlap.differs:
-            queued.entry = replace(queued.entry, complaint=overlap.message)
+            queued.entry = replace(queued.entry, complaint=queued.entry.complaint or overlap.message)
         elif not overlap.adds and earlier.until_s + ROUNDING_S >= overlap.until_s:
             copies = [one for one in queued.stretches if set(one.columns) <= set(overlap.columns)]
             rest = _between(copies, -math.inf, overlap.from_s) + _between(copies, overlap.until_s, math.inf)

@@ -4,16 +4,17 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
 from spanwatch_drivers.formats.blocks import declared_start, is_ignored, natural_order, site_recordings
 from spanwatch_drivers.formats.choosing import listed
 from spanwatch_drivers.formats.merging import Stretch
-from spanwatch_drivers.formats.overlaps import overlaps_of, settle_pass
+from spanwatch_drivers.formats.overlaps import overlaps_of, pass_written_after, settle_pass
 from spanwatch_drivers.formats.recording import Recording
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
+from spanwatch_drivers.formats.stamps import DAY_S
 from spanwatch_models.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -159,18 +160,24 @@ def _dealt(extents: Iterable[Extent], defaults: Defaults) -> Iterator[Extent]:
 
 
 def _in_their_passes(extents: list[Extent], shelf: Shelf) -> list[Extent]:
-    """Each file of the repeated hour takes the pass that is still free. A lone one has nothing to go by."""
+    """Each file of the repeated hour takes the pass that is still free. A lone one has only its date to go by."""
     placed = [extent for extent in extents if len(extent.starts_s) == 1]
 
-    def is_taken(extent: Extent, start_s: float) -> bool:
-        near = [other for other in placed if other.start_s < start_s + extent.duration_s and start_s < other.end_s]
+    @cache
+    def around(day: int) -> list[Extent]:
+        return [other for other in placed if other.start_s < (day + 2) * DAY_S and other.end_s > day * DAY_S]
+
+    def is_taken(extent: Extent, others: list[Extent], start_s: float) -> bool:
+        near = [other for other in others if other.start_s < start_s + extent.duration_s and start_s < other.end_s]
         with shelf:
             held = [stretch for other in near for stretch in shelf.stretches(other)]
             return any(overlap.differs for overlap in overlaps_of(held, shelf.stretches(extent.at(start_s))))
 
     for extent in (extent for extent in extents if len(extent.starts_s) > 1):
-        if len(extents) == 1:
+        likely_s = pass_written_after(extent.starts_s, extent.path.stat().st_mtime, extent.duration_s)
+        if likely_s is None and len(extents) == 1:
             raise InputError(f"{extent.path}: {extent.doubt} Or give it together with the files around it.")
-        written_s = extent.path.stat().st_mtime
-        placed.append(extent.at(settle_pass(extent.starts_s, written_s, extent.duration_s, partial(is_taken, extent))))
+        others = around(int(extent.start_s // DAY_S))
+        placed.append(extent.at(settle_pass(extent.starts_s, likely_s, partial(is_taken, extent, others))))
+        others.append(placed[-1])
     return placed

@@ -64,13 +64,12 @@ def _compare(earlier: Stretch, later: Stretch, shared: list[int], from_s: float)
     return False, adds
 
 
-def settle_pass(
-    starts_s: Sequence[float], written_s: float, duration_s: float, is_taken: Callable[[float], bool]
-) -> float:
-    """The start of a file that lies in the hour which daylight saving repeats.
+def pass_written_after(starts_s: Sequence[float], written_s: float, duration_s: float) -> float | None:
+    """Of a file's two possible starts in the hour that daylight saving repeats, the one that its own date follows."""
+    return next((one for one in reversed(starts_s) if 0 <= written_s - one < duration_s + _FRESH_S), None)
 
-    It is the second pass if the file was written just after that, else the first; but not one that other samples have.
-    """
-    first_s, second_s = starts_s
-    in_order = [second_s, first_s] if 0 <= written_s - second_s < duration_s + _FRESH_S else [first_s, second_s]
+
+def settle_pass(starts_s: Sequence[float], likely_s: float | None, is_taken: Callable[[float], bool]) -> float:
+    """The likely start, or else the first; but not one that other samples have already."""
+    in_order = sorted(starts_s, key=lambda start_s: start_s != likely_s)
     return next((start_s for start_s in in_order if not is_taken(start_s)), in_order[0])

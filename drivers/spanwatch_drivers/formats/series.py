@@ -28,6 +28,10 @@ class NotARecording(FileError):
     """The file holds something else. Among recordings in a folder it is passed over."""
 
 
+class NoRows(NotARecording):
+    """A logger has written its header, and nothing yet."""
+
+
 class Truncated(InputError):
     """It may be that the file is still being written."""
 

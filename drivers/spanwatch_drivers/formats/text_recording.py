@@ -21,7 +21,7 @@ from spanwatch_drivers.formats.labels import (
     letters,
 )
 from spanwatch_drivers.formats.layout import Layout
-from spanwatch_drivers.formats.series import DateOrder, NotARecording, Series, Source, numbered, spectrum
+from spanwatch_drivers.formats.series import DateOrder, NoRows, NotARecording, Series, Source, numbered, spectrum
 from spanwatch_drivers.formats.stamps import DAY_S, date_orders, likelier_order, order_doubt
 from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column, sample_numbers
 from spanwatch_drivers.formats.timeline import Timeline, is_time_axis
@@ -118,7 +118,8 @@ def read_series(source: Source) -> list[Series]:
         raise spectrum("its first column is 'f'")
     channels = _channel_columns(layout, time)
     if not channels or not layout.sample:
-        raise NotARecording("it has no column of numbers. Give a file with a row per sample and a column per channel.")
+        kind = NotARecording if layout.sample else NoRows
+        raise kind("it has no column of numbers. Give a file with a row per sample and a column per channel.")
     _refuse_a_row_per_sensor(layout)
     stand_ins = numbered(len(channels))
     channel_names = tuple(names[column] or name for column, name in zip(channels, stand_ins, strict=True))
