@@ -34,7 +34,8 @@ def smoothed(values, steps):
 def wandering(rng, shape, steps):
     """Of unit deviation, correlated over so many steps."""
     keep = np.exp(-1 / steps)
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=shape), axis=0, zi=keep * rng.normal(size=(1, *shape[1:])))[0]  # fmt: skip
+    first = keep * rng.normal(size=(1, *shape[1:]))
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=shape), axis=0, zi=first)[0]
 
 
 def simulate(seed, days, frequencies_hz, first_day=0, mean_c=11.0, seasonal_c=10.0, noise=Noise()):

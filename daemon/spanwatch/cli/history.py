@@ -39,7 +39,7 @@ def table_options(command: Command) -> Command:
 @click.option("--retrofit", "retrofits", metavar="START END", nargs=2, multiple=True, help="Declare works.")
 @click.option(
     "--retrofit-method",
-    type=click.Choice(["realign", "jda"]),
+    type=click.Choice(["realign", "jda", "jda-rbf"]),
     default="realign",
     help="How to carry the baseline across works. JDA cannot see damage that undoes them.",
 )

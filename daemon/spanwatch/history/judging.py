@@ -36,7 +36,7 @@ def judge_history(
 ) -> History:
     """Judge a CSV file or a workbook. The baseline includes its last date, and each retrofit both of its own."""
     if retrofit_method not in get_args(RetrofitMethod):
-        raise InputError(f"There is no retrofit method {retrofit_method!r}. Choose 'realign' or 'jda'.")
+        raise InputError(f"There is no retrofit method {retrofit_method!r}. Choose realign, jda or jda-rbf.")
     until_s = period_s(baseline_until, "--baseline-until", date_order)[1]
     works_s = sorted(
         (period_s(start, "--retrofit", date_order)[0], period_s(end, "--retrofit", date_order)[1])

@@ -1,6 +1,7 @@
 """The chart's results as the daemon's states, each with its reason in words."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,10 +61,11 @@ class Reasons:
         return states, reasons
 
     def _alarmed_days(self) -> list[tuple[int, int]]:
-        """A reason is written when an alarm begins, and anew after each day's rows."""
+        """A reason is written when an alarm begins, and anew after each day's rows or when the chart crosses its limit."""
         onsets, count = self.chart.onsets, max(self.rows.count_in(24), 1)
-        edges = np.flatnonzero(np.diff(onsets, prepend=-1, append=-1)).tolist()
-        runs = [(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if onsets[start] >= 0]
+        kinds = 2 * onsets + (self.chart.novelty > 1)
+        edges = np.flatnonzero(np.diff(kinds, prepend=-2, append=-2)).tolist()
+        runs = [(start, stop) for start, stop in pairwise(edges) if onsets[start] >= 0]
         return [(first, min(first + count, stop)) for start, stop in runs for first in range(start, stop, count)]
 
     def _change(self, row: int) -> str:
@@ -79,7 +81,7 @@ class Reasons:
         sentences = [f"{since}: {moves} than weather explains."]
         if len(named) > MOST_NAMED:
             sentences.append(f"{len(named) - MOST_NAMED} more moved too.")
-        if self.chart.is_lone[row] and len(named) == 1:
+        if self.chart.is_lone[row] and len(named) == 1 < len(self.modes):
             sentences.append("No other mode shows it clearly, so check that this one is tracked rightly.")
         if self.patterns:
             sentences.append(self.patterns.describe(self.chart.corrected[latest, self.columns], self.at_c[latest]))

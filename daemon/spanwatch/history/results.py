@@ -32,7 +32,7 @@ class Change:
     start: str
     end: str
     rows: int
-    reason: str  # of the row in which it was clearest
+    reason: str  # of a row that shows it clearly
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,13 @@ class History:
         judged = np.flatnonzero(self.states != "no_data")
         edges = np.flatnonzero(np.diff(self.states[judged] == "changed", prepend=False, append=False))
         runs = [judged[start:stop] for start, stop in edges.reshape(-1, 2)]
-        return [
-            Change(*_iso(self.times[rows[[0, -1]]]), len(rows), self.reasons[rows[len(rows) // 2 :]][0])
-            for rows in runs
-        ]
+        return [self._change(rows) for rows in runs]
+
+    def _change(self, rows: Array) -> Change:
+        start, end = _iso(self.times[rows[[0, -1]]])
+        by_novelty = rows[np.argsort(np.nan_to_num(self.novelty[rows]))]
+        clear = by_novelty[self.novelty[by_novelty] > 1]
+        return Change(start, end, len(rows), self.reasons[clear[len(clear) // 2] if len(clear) else rows[0]])
 
     def report(self) -> dict[str, Any]:
         columns = _iso(self.times), self.states.tolist(), self.reasons.tolist(), self.novelty.round(3).tolist()

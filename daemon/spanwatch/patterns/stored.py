@@ -11,11 +11,12 @@ from spanwatch_models.errors import InputError
 
 # Modes keep their numbers, and the bridge its state, only since the last baseline that was more than a new calibration.
 _FIRST_BASELINE = "select max(id) from baselines where deck = ? and cause != 'recalibrated'"
-_HEALTHY = """
-    from deck_verdicts v {} where v.deck = ? and v.baseline >= ? and v.state in ('normal', 'unfamiliar', 'sensor_fault')
-"""
-_WINDOWS = f"select unixepoch(window_start), temperatures {_HEALTHY.format('')} order by 1"
-_MODES = f"select unixepoch(window_start), mode, frequency_hz {_HEALTHY.format('join frequencies using (window_start, deck)')}"
+_WINDOWS = """select window_start, temperatures from deck_verdicts
+    where deck = ? and baseline >= ? and state in ('normal', 'unfamiliar', 'sensor_fault')"""
+_SECONDS = "cast(strftime('%s', window_start) as real)"
+_TEMPERATURES = f"select {_SECONDS}, temperatures from ({_WINDOWS}) order by 1"
+_MODES = f"""select {_SECONDS}, mode, frequency_hz from ({_WINDOWS}) join frequencies using (window_start)
+    where deck = ? and mode is not null"""
 
 
 def stored_history(site: Site, deck: Deck, modes: tuple[int, ...]) -> FrequencyTable:
@@ -24,8 +25,8 @@ def stored_history(site: Site, deck: Deck, modes: tuple[int, ...]) -> FrequencyT
     source = str(database_path(site.data_dir))
     with reading(site.data_dir) as db:
         key = deck.id, value(db, _FIRST_BASELINE, deck.id)
-        windows = db.execute(_WINDOWS, key).fetchall()
-        found = np.fromiter(map(tuple, db.execute(f"{_MODES} and mode is not null", key)), dtype=(float, 3))
+        windows = db.execute(_TEMPERATURES, key).fetchall()
+        found = np.fromiter(map(tuple, db.execute(_MODES, (*key, deck.id))), dtype=(float, 3))
     if not windows:
         raise InputError(f"{source}: deck {deck.id!r} has no healthy window after its baseline yet. Try again later.")
     times_s = np.array([window[0] for window in windows], dtype=float)

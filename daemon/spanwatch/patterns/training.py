@@ -122,7 +122,7 @@ def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) ->
             f"{table.source}: training and testing each need {patterns.scatter.pooling.rows} rows in a row, free of "
             f"frost and with half of the modes, before and after {day(until_s - 1)}. Choose another --train-until."
         )
-    plain = Classifier.train(earlier, shifts, np.eye(len(table.modes)))
+    plain = Classifier.train(earlier, shifts, np.mean(patterns.scatter.white_stds**2) * np.eye(len(table.modes)))
     notes = [*table.notes]
     if cold := int((np.isnan(healthy).all(axis=1)).sum()):
         notes.append(f"{cold} rows near or below freezing are left out.")

@@ -8,11 +8,12 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.local_change import GROSS_MISFIT, PASSING_SPELL_H
 from spanwatch_models.assessment.verdict import PERSISTENCE
 
+GROSS_SPELL_H = 6.0
 LONE_SPELL_H = 48.0  # a tracker can follow the wrong mode for a day
 
 
-def patience_h(novelty: Array, is_lone: Mask, has_witnesses: Mask) -> Array:
-    return np.select([is_lone, has_witnesses & (novelty > GROSS_MISFIT)], [LONE_SPELL_H, 0], PASSING_SPELL_H)
+def patience_h(novelty: Array, is_lone: Mask) -> Array:
+    return np.select([is_lone, novelty > GROSS_MISFIT], [LONE_SPELL_H, GROSS_SPELL_H], PASSING_SPELL_H)
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Alarm:
 
     def follow(self, ends: Array, novelty: Array, patience_h: Array, clears: Mask) -> Array:
         """For each pool, the row at which its alarm began, or -1."""
-        needed = PERSISTENCE + patience_h // self.step_h
+        needed = np.maximum(PERSISTENCE, 1 + np.round(patience_h / self.step_h - 0.01))
         onsets = np.full(len(ends), -1)
         for i, (end, value) in enumerate(zip(ends.tolist(), novelty.tolist(), strict=True)):
             if value > 1:

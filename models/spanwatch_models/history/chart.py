@@ -7,19 +7,19 @@ from typing import Literal
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.assessment.local_change import PASSING_SPELL_H
 from spanwatch_models.assessment.suspicion import STILL_POOR
-from spanwatch_models.history.alarm import PASSING_SPELL_H, Alarm, patience_h
+from spanwatch_models.history.alarm import Alarm, patience_h
 from spanwatch_models.history.examination import STEADY_DAYS, Pools
 from spanwatch_models.history.normal import Normal
 from spanwatch_models.history.pools import stride
 from spanwatch_models.history.rows import Rows
-from spanwatch_models.novelty.deviation import poor_chi_square
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
-from spanwatch_models.retrofit.jda import adapt
+from spanwatch_models.retrofit.jda import Kernel, adapt
 from spanwatch_models.retrofit.realignment import rows_to_realign
 from spanwatch_models.robust import nan_median
 
-RetrofitMethod = Literal["realign", "jda"]
+RetrofitMethod = Literal["realign", "jda", "jda-rbf"]
 Phase = Literal["baseline", "works", "realigning", "watching"]
 WEEK_H = 7 * 24.0
 MOST_VALUES_AT_ONCE = 2**17  # rows × modes
@@ -69,10 +69,10 @@ def chart_history(
         before, normal = normal, normal.realigned(rows[end:resumed])
         chart.offsets.append(normal.log_hz - before.log_hz)
         chart.corrected[end:], references[end:] = normal.corrected(rows[end:]), normal.log_hz
-        if method == "jda":
-            _watch_adapted(chart, rows, baseline_rows, range(end, stop), resumed)
-        else:
+        if method == "realign":
             normal = _watch(chart, normal, rows, range(end, stop), resumed)
+        else:
+            _watch_adapted(chart, rows, range(end, stop), resumed, "linear" if method == "jda" else "rbf")
     return chart
 
 
@@ -93,7 +93,7 @@ def _watch(chart: Chart, normal: Normal, rows: Rows, span: range, first_judged: 
             changes = np.zeros(short.means.shape)
             changes[own] = alarm.changes(np.where(leads[:, None], short.means, long.means)[own], novelty > 1)
             clears = (novelty < STILL_POOR) & long.contradict(changes)[own]
-            onsets = alarm.follow(ends, novelty, patience_h(novelty, is_lone, short.modes[own] > 1), clears)
+            onsets = alarm.follow(ends, novelty, patience_h(novelty, is_lone), clears)
         held = (np.arange(start, stop) - start) // step  # each row takes the latest pool's result
         chart.novelty[start:stop], chart.onsets[start:stop] = novelty[held], onsets[held]
         chart.is_lone[start:stop], chart.unfamiliar[start:stop] = is_lone[held], short.beyond_learned()[own][held]
@@ -131,18 +131,18 @@ def _pools(normal: Normal, rows: Rows, earliest: int, ends: Array) -> tuple[Pool
     return short, long
 
 
-def _watch_adapted(chart: Chart, rows: Rows, baseline_rows: int, span: range, first_judged: int) -> None:
-    """The paper's way: the median of the rows' damage indices in JDA's latent space. It cannot judge a frost."""
+def _watch_adapted(chart: Chart, rows: Rows, span: range, first_judged: int, kernel: Kernel) -> None:
+    """The paper's way: the median of a day's damage indices in JDA's latent space. It cannot judge a frost."""
     normal, step = chart.normal, stride(rows.row_h)
 
     def features(part: Rows) -> Array:
         return np.where((normal.temperatures_c(part) < NEAR_FROST_C)[:, None], np.nan, normal.corrected(part))
 
     part, judged = rows[span.start : span.stop], first_judged - span.start
-    adapted = adapt(features(rows[:baseline_rows]), features(part[:judged]))
-    indices = adapted.damage_indices(features(part)) / poor_chi_square(adapted.dimensions)
+    adapted = adapt(features(rows[chart.phases == "baseline"]), features(part[:judged]), kernel)
+    indices = adapted.damage_indices(features(part)) / adapted.threshold
     ends = np.arange(judged, len(part), step)
-    novelty = nan_median(normal.scatters[0].pooling.members(part.times_s, indices, ends), axis=1)
+    novelty = nan_median(normal.scatters[1].pooling.members(part.times_s, indices, ends), axis=1)
     alarm = Alarm(step * rows.row_h, np.zeros(0))
     onsets = alarm.follow(ends + span.start, novelty, np.full(len(ends), PASSING_SPELL_H), novelty < STILL_POOR)
     held = np.arange(len(part) - judged) // step

@@ -7,7 +7,8 @@ import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.evidence import CORROBORATING_MISFIT
-from spanwatch_models.history.normal import Normal
+from spanwatch_models.assessment.suspicion import STILL_POOR
+from spanwatch_models.history.normal import Conditions, Normal, week_of_year
 from spanwatch_models.history.pools import Scatter
 from spanwatch_models.history.rows import DAY_S, Rows
 from spanwatch_models.novelty.deviation import poor_chi_square
@@ -22,7 +23,7 @@ CONTRADICTION = 0.25  # of the limit: by this much the data must favour no chang
 @dataclass(frozen=True)
 class Distance:
     novelty: Array  # (pools,): 1 at the limit; NaN for a pool with no mode
-    is_lone: Mask  # one mode of several makes all of it
+    is_lone: Mask  # one mode makes all of it
 
 
 def distance(residuals: Array, covariances: Array, limits: Array) -> Distance:
@@ -45,34 +46,40 @@ class Pools:
         self.at_c = nan_median(pooling.members(rows.times_s, at_c, ends), axis=1)
         self.is_blank = (pooling.members(rows.times_s, np.isnan(at_c), ends) == 1).any(axis=1)
         self.frosty = (pooling.members(rows.times_s, rows.frosty, ends) == 1).any(axis=1) & normal.has_thermometer
+        self.weeks = week_of_year(rows.times_s[ends])
         self.modes = np.isfinite(self.means).sum(axis=1)
         self.limits = np.where(self.modes > 0, poor_chi_square(self.modes), np.nan)
-        self.icy = np.broadcast_to(self.frosty[:, None], self.means.shape)
+        self.icy = self.frosty
         if self.is_blank.any():
-            self.icy = self.icy | (self.is_blank[:, None] & ~_steadily_risen(rows.times_s[ends], self.means))
+            self.icy = self.frosty | (self.is_blank & ~_steadily_risen(rows.times_s[ends], self.means))
 
     @cached_property
     def found(self) -> Distance:
-        return self.distance(self.means)
+        return self._distance(self.means, self.icy)
 
-    def distance(self, residuals: Array) -> Distance:
+    def _distance(self, residuals: Array, icy: Mask) -> Distance:
         """The smaller of two: as it is and, where there may be ice, with every rise put down to that."""
         plain = distance(residuals, self._covariances(slice(None), False), self.limits)
-        ice = self.icy & (residuals > 0) & (residuals < FROST_RISE)
+        ice = icy[:, None] & (residuals > 0) & (residuals < FROST_RISE)
         cold = np.flatnonzero(ice.any(axis=1))
         frozen = distance(np.where(ice, np.nan, residuals)[cold], self._covariances(cold, True), self.limits[cold])
-        better = frozen.novelty < plain.novelty[cold]
-        plain.novelty[cold[better]], plain.is_lone[cold[better]] = frozen.novelty[better], frozen.is_lone[better]
-        return Distance(plain.novelty, plain.is_lone & (self.modes > 1))
+        plain.novelty[cold] = np.minimum(plain.novelty[cold], frozen.novelty)
+        plain.is_lone[cold] |= frozen.is_lone
+        return plain
 
     def _covariances(self, pools: slice | Array, in_frost: bool) -> Array:
-        covariances = self.normal.covariances(self.scatter, self.at_c[pools], self.is_blank[pools], in_frost)
+        conditions = Conditions(self.at_c[pools], self.is_blank[pools], self.weeks[pools])
+        covariances = self.normal.covariances(self.scatter, conditions, in_frost)
         np.einsum("pmm->pm", covariances)[:] += self.scatter.thin_variances(self.counts[pools])
         return covariances
 
     def contradict(self, changes: Array) -> Mask:
-        """Whether each pool clearly favours no change over this one. A frost blurs a change, and does not mend it."""
-        return np.asarray(self.distance(self.means - changes).novelty - self.found.novelty > CONTRADICTION)
+        """Whether each pool clearly favours no change over this one. A frost blurs a change, and does not mend it.
+
+        Only a known frost counts here: with no thermometer, ice could be said to hide any fall for ever.
+        """
+        none, changed = (self._distance(r, self.frosty).novelty for r in (self.means, self.means - changes))
+        return np.asarray((none < STILL_POOR) & (changed - none > CONTRADICTION))
 
     def beyond_learned(self) -> Mask:
         """Whether a mode lies outside all that the weather learned so far has given."""
@@ -83,9 +90,11 @@ class Pools:
 
 
 def _steadily_risen(times_s: Array, means: Array) -> Mask:
+    """Whether the mode that has risen most has stayed where it is."""
     import pandas as pd
 
     window = pd.DataFrame(means, index=pd.to_datetime(times_s, unit="s")).rolling(f"{STEADY_DAYS}D")
     lowest, highest = window.min().to_numpy(), window.max().to_numpy()
     reach_s = times_s - times_s[np.searchsorted(times_s, times_s - STEADY_DAYS * DAY_S, side="right")]
-    return np.asarray((highest - lowest < STEADY_SHARE * lowest) & (reach_s >= (STEADY_DAYS - 3) * DAY_S)[:, None])
+    most = np.arange(len(means)), np.nan_to_num(highest).argmax(axis=1)
+    return np.asarray((highest - lowest < STEADY_SHARE * lowest)[most] & (reach_s >= (STEADY_DAYS - 3) * DAY_S))

@@ -1,12 +1,13 @@
 """What a table's baseline says is normal: the frequencies at each temperature, and how sure that is."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.history.pools import Pooling, Scatter, robust_stds
+from spanwatch_models.history.pools import OUTLIER_STDS, Pooling, Scatter, robust_stds
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.novelty.deviation import poor_chi_square
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
@@ -14,7 +15,6 @@ from spanwatch_models.novelty.weather import FROST_RISE, STEEPEST_PER_C, THAW_FA
 from spanwatch_models.retrofit.realignment import fit_offsets
 from spanwatch_models.robust import nan_median
 
-OUTLIER_STDS = 4.0
 LEAST_SHARE = 0.25  # of the baseline's rows, for those of one kind to stand for all
 LEAST_THAWED_H = 12.0
 # Deviations of a slope beyond the learned temperatures: as a share of itself, and in log frequency per °C.
@@ -25,6 +25,21 @@ UNKNOWN_STD_C, UNKNOWN_DISTANCE_C = 6.0, 15.0  # for a row whose temperature is 
 # With no thermometer at all, what the seasons that the baseline has not seen may add: in units of the weather that
 # it did see, and in log frequency.
 UNSEEN_WEATHER, UNSEEN_SHIFT, UNEVEN_SHARE = 2.0, 0.004, 0.25
+SAME_SEASON, SEASON_WEEKS = 0.35, 13  # the share of that which needs no other season, and how soon the rest arrives
+WEEKS, YEAR_S = 52, 365.25 * 86400
+
+
+def week_of_year(times_s: Array) -> Array:
+    return np.asarray(times_s % YEAR_S * WEEKS // YEAR_S)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Of some pools."""
+
+    at_c: Array  # NaN where unknown
+    is_blank: Mask  # one of its rows has no temperature
+    weeks: Array  # of the year
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,7 @@ class Normal:
     slope_stds_per_c: Array  # (modes,)
     baseline_c: Array  # the thawed degrees that the baseline saw
     unseen: float  # the share of a year that it did not see
+    weeks: Array  # of the year, in which the frequencies were learned or last re-aligned
     realigned_at_c: float | None = None  # after works; NaN if the temperature was unknown
 
     @classmethod
@@ -61,6 +77,7 @@ class Normal:
         )
         spread_c = np.nan_to_num(np.std(at_c[calm])) + 0.1
         slope_stds = np.sqrt(np.diag(short.covariance) / max(short.days / 3, 1)) / spread_c
+        weeks = np.unique(week_of_year(baseline.times_s))
         return cls(
             log_hz=log_hz,
             weather=weather,
@@ -69,7 +86,8 @@ class Normal:
             scatters=(short, long),
             slope_stds_per_c=np.minimum(slope_stds, STEEPEST_PER_C / 5),
             baseline_c=thawed.known_degrees_c,
-            unseen=max(1 - len(np.unique(baseline.times_s // (7 * 86400))) / 52, 0),
+            unseen=1 - len(weeks) / WEEKS,
+            weeks=weeks,
         )
 
     @property
@@ -98,9 +116,10 @@ class Normal:
         at_c = self.temperatures_c(after)
         offsets = fit_offsets(self.thawed, after.log_hz - self.log_hz, at_c)
         mild_c = np.where(at_c < NEAR_FROST_C, np.nan, at_c)
-        return replace(self, log_hz=self.log_hz + offsets, realigned_at_c=float(nan_median(mild_c)))
+        weeks = np.unique(week_of_year(after.times_s))
+        return replace(self, log_hz=self.log_hz + offsets, weeks=weeks, realigned_at_c=float(nan_median(mild_c)))
 
-    def covariances(self, scatter: Scatter, at_c: Array, is_blank: Mask, in_frost: bool = False) -> Array:
+    def covariances(self, scatter: Scatter, conditions: Conditions, in_frost: bool = False) -> Array:
         """(pools, modes, modes): how far the sound bridge's pools may lie from zero, in any weather like theirs."""
         # With no thermometer the main direction is the weather's. A frost is no warm spell, so that leaves it out.
         with_main = self.has_thermometer or not in_frost
@@ -110,9 +129,9 @@ class Normal:
             covariance = covariance + (long.covariance if with_main else long.rest)
         if not self.has_thermometer:
             seasons = _together(UNSEEN_WEATHER * self.unseen * scatter.main, UNEVEN_SHARE, with_main)
-            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen**2), UNEVEN_SHARE, with_main)
-            return np.tile(covariance + seasons, (len(at_c), 1, 1))
-        slopes = self.weather.slopes_per_c
+            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen**2), 2 * UNEVEN_SHARE, with_main)
+            return np.asarray(covariance + self._other_season(conditions.weeks)[:, None, None] ** 2 * seasons)
+        slopes, at_c, is_blank = self.weather.slopes_per_c, conditions.at_c, conditions.is_blank
         per_c2 = _together(SLOPE_SHARE * slopes, UNEVEN_SLOPE_SHARE / SLOPE_SHARE) + np.diag(self.slope_stds_per_c**2)
         per_c2 += _together(np.full(len(slopes), LEAST_SLOPE_PER_C), 1)
         never_thawed = self.thawed.sums[0].sum(axis=0) < LEAST_THAWED_H
@@ -123,11 +142,16 @@ class Normal:
 
     def report(self) -> tuple[ModeReport, ...]:
         usual_c = nan_median(self.baseline_c)[None]
-        covariance = self.covariances(self.scatters[1], usual_c, np.isnan(usual_c))[0]
+        covariance = self.covariances(self.scatters[1], Conditions(usual_c, np.isnan(usual_c), self.weeks[:1]))[0]
         visible = np.sqrt(poor_chi_square(len(covariance)) / np.diag(np.linalg.inv(covariance)))
         slopes = self.weather.slopes_per_c if self.has_thermometer else np.nan * self.log_hz
         figures = np.column_stack([np.exp(self.log_hz), 100 * slopes, 100 * self.row_stds, 100 * visible])
         return tuple(ModeReport(*mode) for mode in figures.tolist())
+
+    def _other_season(self, weeks: Array) -> Array:
+        """How far the calendar has moved from the learned weeks, up to 1."""
+        weeks_away = _beyond(weeks, np.add.outer([-WEEKS, 0, WEEKS], self.weeks).ravel())
+        return np.minimum(SAME_SEASON + weeks_away / SEASON_WEEKS, 1)
 
     def _distances_c(self, at_c: Array) -> Array:
         """Over how many degrees the slopes have to be trusted."""
@@ -180,7 +204,7 @@ def _mistracked(log_hz: Array, expected: Array, stds: Array) -> Mask:
     def lies_at(mode: int, other: int) -> Mask:
         return np.asarray(astray[:, mode] & (np.abs(log_hz[:, mode] - expected[:, other]) < 3 * stds[other]))
 
-    for mode, other in [*zip(order, order[1:], strict=False), *zip(order[1:], order, strict=False)]:
+    for mode, other in [*pairwise(order), *pairwise(order[::-1])]:
         gave_way = np.isnan(log_hz[:, other]) | (log_hz[:, other] == log_hz[:, mode]) | lies_at(other, mode)
         wrong[:, mode] |= lies_at(mode, other) & gave_way
     return wrong

@@ -11,7 +11,7 @@ from spanwatch_models.robust import nan_median, nan_quantile
 
 MAD_TO_STD = 1.4826
 LEAST_STD = 1e-5  # in log frequency: a column that never varies must not divide by zero
-LEAST_VALUES = 3
+LEAST_VALUES, OUTLIER_STDS = 3, 4.0
 OLDEST_SPANS = 3  # a pool reaches back over gaps to at most this many times its usual span
 # A week shows less than the years to come: the variance is multiplied by 1 + this / the baseline's days.
 DOUBT_DAYS = 30.0
@@ -91,10 +91,10 @@ class Scatter:
         white, ends = white_stds(residuals), np.arange(0, len(times_s), stride(pooling.row_h))
         means, counts = pooling.means(times_s, residuals, ends, white)
         if may_hold_ice:
-            icy = (means > 4 * robust_stds(np.where(means < 0, means, np.nan))).any(axis=1)
+            icy = (means > OUTLIER_STDS * robust_stds(np.where(means < 0, means, np.nan))).any(axis=1)
             means[icy & (icy.mean() < 0.5)] = np.nan
         # A mode that often strays, as a mistracked one does, keeps its tail and so gets a wide allowance.
-        bounds = np.fmax(4 * robust_stds(means), nan_quantile(np.abs(means), 0.97))
+        bounds = np.fmax(OUTLIER_STDS * robust_stds(means), nan_quantile(np.abs(means), 0.97))
         seen, means = np.isfinite(means) * 1.0, np.nan_to_num(np.clip(means, -bounds, bounds))
         covariance = means.T @ means / np.maximum(seen.T @ seen, 1)
         usual = np.nan_to_num(nan_median(np.where(seen > 0, counts, np.nan)), nan=LEAST_VALUES)

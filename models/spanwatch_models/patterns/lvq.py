@@ -6,9 +6,11 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array
+from spanwatch_models.history.pools import OUTLIER_STDS, robust_stds
 
 PROTOTYPES_PER_CLASS = 3  # 15 for the paper's five classes
-STEPS_PER_PROTOTYPE, FIRST_RATE = 200, 0.02
+STEPS_PER_PROTOTYPE, FIRST_RATE = 200, 0.01
+WILD_STDS = 6.0  # this far beyond every prototype, a mode is mistracked
 
 
 def train_lvq(samples: Array, labels: Array, prototypes: Array, classes: Array, steps: int) -> Array:
@@ -34,7 +36,10 @@ class Classifier:
     def train(cls, healthy: Array, shifts: Array, covariance: Array) -> Self:
         """Each class is the healthy samples (samples, modes), moved by its row of `shifts` (classes, modes)."""
         factor = np.linalg.cholesky(covariance)
-        noise, centres = (np.linalg.solve(factor, np.nan_to_num(values).T).T for values in (healthy, shifts))
+        healthy = np.where(
+            np.abs(healthy) < OUTLIER_STDS * robust_stds(healthy), healthy, 0
+        )  # they would repel for good
+        noise, centres = (np.linalg.solve(factor, values.T).T for values in (healthy, shifts))
         classes = np.repeat(np.arange(len(shifts)), PROTOTYPES_PER_CLASS)
         steps, rng = STEPS_PER_PROTOTYPE * len(classes), np.random.default_rng(0)
         labels = rng.integers(len(shifts), size=steps)
@@ -46,9 +51,11 @@ class Classifier:
         return np.asarray(np.linalg.solve(np.linalg.cholesky(self.covariance), samples.T).T)
 
     def classify(self, samples: Array) -> Array:
-        """The class of each sample (samples, modes), by the modes that it has."""
+        """The class of each sample (samples, modes), by the modes that it has and that some class could explain."""
+        margins = WILD_STDS * np.sqrt(np.diag(self.covariance))
+        usable = (samples > self.prototypes.min(axis=0) - margins) & (samples < self.prototypes.max(axis=0) + margins)
         found = np.empty(len(samples), dtype=int)
-        kinds, kind_of = np.unique(np.isfinite(samples), axis=0, return_inverse=True)
+        kinds, kind_of = np.unique(usable, axis=0, return_inverse=True)
         for seen, rows in zip(kinds, np.split(np.argsort(kind_of), np.bincount(kind_of).cumsum()), strict=False):
             pulls = np.linalg.solve(self.covariance[seen][:, seen], self.prototypes[:, seen].T)
             nearness = samples[rows][:, seen] @ pulls - np.sum(self.prototypes[:, seen].T * pulls, axis=0) / 2

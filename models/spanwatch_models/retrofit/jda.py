@@ -13,14 +13,13 @@ from scipy.special import chdtri
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.errors import InputError
-from spanwatch_models.history.pools import robust_stds
+from spanwatch_models.history.pools import OUTLIER_STDS, robust_stds
 from spanwatch_models.robust import nan_median
 
 Kernel = Literal["linear", "rbf"]
 MOST_ROWS = 400  # of each domain, evenly spread: the eigenproblem grows with the cube of them
 LEAST_ROWS = 5
 SIGNIFICANCE = 0.05
-OUTLIER_STDS = 5.0
 ROWS_AT_ONCE = 4096
 
 
@@ -38,8 +37,9 @@ class Adapted:
     precision: Array  # (dimensions, dimensions)
 
     @property
-    def dimensions(self) -> int:
-        return int(self.weights.shape[1])
+    def threshold(self) -> float:
+        """Of the damage index. One sound row in twenty passes it."""
+        return float(chdtri(self.weights.shape[1], SIGNIFICANCE))
 
     def latent(self, features: Array) -> Array:
         """Z = K W, for features (rows, modes). NaN for a row with no value."""
@@ -54,8 +54,7 @@ class Adapted:
         return np.asarray(np.einsum("ri,ij,rj->r", centred, self.precision, centred))
 
     def is_outlier(self, features: Array) -> Mask:
-        """The paper's classifier, which calls one sound row in twenty damaged."""
-        return np.asarray(self.damage_indices(features) >= chdtri(self.dimensions, SIGNIFICANCE))
+        return np.asarray(self.damage_indices(features) >= self.threshold)
 
 
 def adapt(
@@ -82,9 +81,8 @@ def adapt(
         cost = gaps.T @ gaps * len(anchors) + (mu + 1e-12 * np.trace(variance)) * np.eye(len(anchors))
         weights = eigh(variance, cost, subset_by_index=wanted)[1]
         latent = gram[is_source] @ weights
-        precision = np.linalg.pinv(np.atleast_2d(np.cov(latent / latent.std(axis=0), rowvar=False)))
-        weights = weights / latent.std(axis=0)
-        adapted = replace(adapted, weights=weights, mean=latent.mean(axis=0) / latent.std(axis=0), precision=precision)
+        precision = np.linalg.pinv(np.atleast_2d(np.cov(latent, rowvar=False)))
+        adapted = replace(adapted, weights=weights, mean=latent.mean(axis=0), precision=precision)
         earlier, sound = sound, ~adapted.is_outlier(target)
         if np.array_equal(earlier, sound):
             break

@@ -1,0 +1,82 @@
+"""`spanwatch history` on simulated tables: false alarms, what it finds, and how long ten years take."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+import histories as sim
+
+OUTPUT = Path(__file__).parent / "output"
+FORMS = {
+    "half-hourly": lambda table: table,
+    "half-hourly, no temperature": sim.without_temperatures,
+    "daily": sim.daily,
+    "daily, no temperature": lambda table: sim.without_temperatures(sim.daily(table)),
+}
+
+
+def trial(seed, form, baseline_days, modes, first_day):
+    """The share of a sound year that is changed; and whether a fall of 2 % in a third of the modes is found."""
+    table = sim.simulate(seed, baseline_days + 365, sim.spread_modes(modes), first_day, (8, 11, 14)[seed % 3])
+    table, day = FORMS[form](table), baseline_days + np.random.default_rng(seed).integers(10, 330)
+    false_share = sim.changed_share(table, sim.judged(table, baseline_days), baseline_days)
+    damaged = sim.shifted(table.before(sim.on_day(table, day + 30)), day, -2.0 * (np.arange(modes) < modes / 3))
+    return false_share, sim.changed_share(damaged, sim.judged(damaged, baseline_days), day + 4)
+
+
+def verdicts(seed):
+    print("Rows | Baseline, days | Sound years with an alarm | Sound rows changed | Falls found | Their rows changed")
+    for form, days in product(FORMS, (30, 90, 365)):
+        cases = enumerate(product((1, 4, 12), (0, 100, 190, 290)), start=seed + days)
+        false, found = np.array([trial(number, form, days, *case) for number, case in cases]).T
+        print(
+            f"{form} | {days} | {np.sum(false > 0)} of {len(false)} | {false.mean():.2%} "
+            f"| {np.sum(found > 0)} of {len(found)} | {found.mean():.0%}",
+            flush=True,
+        )
+
+
+def decay(seed):
+    table = sim.simulate(seed, 6 * 365, sim.spread_modes(4))
+    lost = 0.005 * np.maximum(table.times_s - sim.on_day(table, 90), 0) / (365 * sim.DAY_S)
+    states = sim.judged(replace(table, frequencies_hz=table.frequencies_hz * (1 - lost[:, None])), 90).states
+    print(
+        f"A decay of 0.5 % a year in all of 4 modes, after 90 days: first changed at {lost[states == 'changed'][0]:.1%}"
+    )
+
+
+def ten_years(seed):
+    table = sim.shifted(sim.simulate(seed, 3653, sim.spread_modes(12)), 3000, [-1, -2, 0, -1] * 3)
+    with tempfile.TemporaryDirectory() as folder:
+        sim.as_frame(table).to_csv(path := Path(folder) / "ten-years.csv", index=False)
+        options = ["--baseline-until", "2026-12-31", "--frequencies", ",".join(table.modes), "--temperatures", "air_c"]
+        began = time.perf_counter()
+        command = [Path(sys.executable).with_name("spanwatch"), "history", path, *options, "--json"]
+        subprocess.run(command, check=True, capture_output=True)
+        print(
+            f"Ten years, {len(table.times_s)} rows of 12 modes, from CSV to JSON: {time.perf_counter() - began:.1f} s"
+        )
+
+
+def picture(seed):
+    table = sim.simulate(seed, 900, sim.spread_modes(3), 200)
+    table = sim.shifted(sim.shifted(table, 440, [2, 1.4, -0.4]), 760, [-1.5, -0.5, 0])
+    OUTPUT.mkdir(exist_ok=True)
+    sim.judged(table, 300, [(420, 460)]).plot(OUTPUT / "history.png")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (ten_years, picture, decay, verdicts)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options.seed)
