@@ -5,7 +5,9 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-M_ARENA_MAX = -8  # of glibc's mallopt
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # of glibc's mallopt
+PR_SET_THP_DISABLE = 41
+LARGE_BYTES = 2**20  # such arrays go back to the system as soon as they are freed
 
 
 def load_sqlite_utils_without_pandas() -> None:
@@ -18,10 +20,14 @@ def load_sqlite_utils_without_pandas() -> None:
             del sys.modules["pandas"]
 
 
-def share_one_heap() -> None:
-    """Or each thread keeps the memory of its own busiest moment."""
+def keep_heap_small() -> None:
+    """Or each thread keeps the memory of its own busiest moment, and each array is rounded up to pages of 2 MB."""
     with suppress(AttributeError):  # another C library
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        libc = ctypes.CDLL(None)
+        libc.prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        libc.mallopt(M_ARENA_MAX, 1)
+        libc.mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
+        libc.mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BYTES)
 
 
 def give_back_memory() -> None:

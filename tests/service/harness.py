@@ -12,8 +12,10 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import paho.mqtt.client as mqtt
@@ -192,7 +194,7 @@ def recorder_of(parent_id):
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_child = f"\nPPid:\t{parent_id}\n" in (folder / "status").read_text()
-            if is_child and b"spawn_main" in (folder / "cmdline").read_bytes():
+            if is_child and b"spanwatch.service.child" in (folder / "cmdline").read_bytes():
                 return int(folder.name)
     return None
 
@@ -201,3 +203,41 @@ def has_ended(process_id):
     with suppress(OSError):
         return "\nState:\tZ" in Path(f"/proc/{process_id}/status").read_text()
     return True
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Of all the processes in a daemon's group together."""
+
+    resident_mb: float
+    peak_mb: float  # each process's own peak, though they may never have coincided
+    threads: int
+    files: int
+    cpu_s: float
+    written_mb: float  # as the kernel sends it to the disk
+
+
+def usage_of(group_id):
+    totals = np.zeros(6)
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, KeyError):
+            stat = (folder / "stat").read_text().rpartition(")")[2].split()
+            if int(stat[2]) == group_id:
+                lines = ((folder / "status").read_text() + (folder / "io").read_text()).splitlines()
+                named = {name: int(rest[0]) for name, *rest in map(str.split, lines) if rest and rest[0].isdigit()}
+                totals += [
+                    named["VmRSS:"] * 1024 / 1e6,
+                    named["VmHWM:"] * 1024 / 1e6,
+                    named["Threads:"],
+                    len(list((folder / "fd").iterdir())),
+                    (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK"),
+                    (named["write_bytes:"] - named["cancelled_write_bytes:"]) / 1e6,
+                ]
+    return Usage(*totals.tolist())
+
+
+def fetch(folder, path=""):
+    """From the dashboard of the daemon that runs there."""
+    address = wait_for(lambda: status_of(folder).health.get("dashboard"))
+    with build_opener(ProxyHandler({})).open(address + path, timeout=PATIENCE_S) as response:
+        return response.read().decode()

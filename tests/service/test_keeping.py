@@ -34,7 +34,7 @@ class Archive:
                 pipeline.process(assemble(START + index * WINDOW, pipeline.grid, []))
         with writing(site.data_dir) as db:
             db.execute("update deck_windows set state = 'learning' where window_start < ?", [self.time(LEARNING)])
-            db.execute("delete from alert_records")  # of the gap
+            db.execute("update alert_records set opened = ''")  # the gap opened one
         archive = open_folder(site.data_dir)
         self.samples, self.temperatures = SampleStore(archive, "abc", pipeline.grid), TemperatureStore(archive)
         self.samples.retire(

@@ -144,7 +144,7 @@ class Analyst:
 
     def _process(self, start_utc: datetime, pieces: list[Piece]) -> None:
         """Late pieces go in together with those seen before, so that the pipeline can judge the whole anew."""
-        blocks = [block for piece in pieces if (block := self._read(piece))]
+        blocks = filter(None, map(self._read, pieces))  # no list, which would stay in memory beside the window
         readings = self._temperatures.between(start_utc - STALE_AFTER, start_utc + self._grid.length)
         outcome = self._pipeline.process(assemble(start_utc, self._grid, blocks, readings))
         self._last_start = self._pipeline.last_window_start()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spanwatch.alerts import Sender
 from spanwatch.fingerprints import surrogate_hashes
-from spanwatch.footprint import share_one_heap
+from spanwatch.footprint import keep_heap_small
 from spanwatch.lookout import Lookout
 from spanwatch.measurement import one_blas_thread
 from spanwatch.pipeline import Pipeline
@@ -50,7 +50,7 @@ def run(site: Site, stop: threading.Event, site_file: Path | None = None) -> Non
 
     Whatever is wrong with the site is refused with an InputError before anything starts, and `status` repeats it.
     """
-    share_one_heap()
+    keep_heap_small()
     try:
         _run(site, stop, site_file)
     except InUse:
