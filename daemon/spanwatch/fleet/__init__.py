@@ -1,0 +1,1 @@
+"""The hub: one subscriber that keeps the messages of many sites, and says which bridge to visit first."""

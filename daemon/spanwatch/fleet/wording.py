@@ -1,0 +1,50 @@
+"""The fleet as plain text, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import shorten
+
+from spanwatch.fleet.standing import Standing
+from spanwatch.store.database import Row
+
+LONGEST_LINE = 400
+
+
+def standing_lines(sites: Sequence[Standing]) -> Iterator[str]:
+    """A line for each bridge, and below it whatever needs reading."""
+    width = max((len(site.site) for site in sites), default=0)
+    for site in sites:
+        age = "" if site.age_s is None else f"data {site.age} old" if site.age != "new" else "new data"
+        name = "" if site.name == site.site else site.name
+        yield f"{site.concern:<12}  {site.site:<{width}}  {age:<20}  {name}{' (retired)' * bool(site.retired)}".rstrip()
+        for detail in filter(None, _details(site)):
+            yield f"    {shorten(detail, LONGEST_LINE, placeholder=' …')}"
+
+
+def _details(site: Standing) -> Iterator[str | None]:
+    yield site.doubt or ("It has lost its connection." if site.online is False else None)
+    if site.state and (site.doubt or site.concern != "normal"):
+        yield f"Last verdict, {site.state}: {site.reason}" if site.doubt or site.state != site.concern else site.reason
+    for alert in site.alerts:
+        seen = f"acknowledged by {alert['acknowledged_by']}" if alert["acknowledged"] else "not acknowledged"
+        origin = ", from its earlier database" * alert["from_earlier_database"]
+        words = alert["next_step"] if alert["message"] == site.reason else alert["message"]
+        yield f"Alert {alert['id']} ({alert['kind']}, {alert['severity']}, {seen}{origin}): {words}"
+    yield from (f"Equipment: {problem}" for problem in site.problems)
+    counts = {
+        "still to come": site.missing_messages,
+        "no longer kept by the site": site.lost_messages,
+        "set aside": site.set_aside,
+    }
+    if any(counts.values()):
+        yield f"Messages: {', '.join(f'{count:,} {fate}' for fate, count in counts.items() if count)}."
+
+
+def acknowledgement(act: Row) -> str:
+    alert = f"Alert {act['alert']} of {act['site']}" if act["alert"] else f"The silence of {act['site']}"
+    outcome = {
+        "done": "is acknowledged.",
+        "waiting": "is not acknowledged yet: the site has not answered. The hub passes it on as soon as it can.",
+        "refused": "is not acknowledged. The site says:",
+        "dropped": "is not acknowledged.",
+    }[act["outcome"]]
+    return f"{alert} {outcome} {act['answer'] or ''}".rstrip()
