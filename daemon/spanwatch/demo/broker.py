@@ -14,7 +14,7 @@ HOST = "127.0.0.1"
 
 
 @contextmanager
-def embedded_broker(port: int | None) -> Iterator[int]:
+def embedded_broker(port: int | None = None) -> Iterator[int]:
     """Yields its port, which is a free one unless given."""
     with needs_extra("demo", "The demo's broker"):
         from amqtt.broker import Broker

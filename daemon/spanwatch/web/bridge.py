@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from spanwatch.web.period import Period
 from spanwatch.web.source import Source
 
 Metres = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -89,6 +90,10 @@ class Bridge(BaseModel):
     def regions(self) -> list[tuple[DeckPlan, Region]]:
         return [(deck, region) for deck in self.decks for region in deck.regions]
 
+    @property
+    def has_named_parts(self) -> bool:
+        return self._repeats_labels or any(region.span is None for _, region in self.regions)
+
     def within(self, deck: DeckPlan, label: str) -> str:
         """A region's or a span's label, with the deck's name if that is needed to tell it from another's."""
         return f"{deck.id}: {label}" if self._repeats_labels else label
@@ -103,6 +108,9 @@ class Bridge(BaseModel):
     def day(self, time: datetime | str) -> str:
         local = self.local(time)
         return f"{local.day} {local:%b %Y}"
+
+    def days(self, period: Period) -> str:
+        return " to ".join(dict.fromkeys([self.day(period.start), self.day(period.end - period.window)]))
 
     def moment(self, time: datetime | str) -> str:
         return f"{self.day(time)} {self.local(time):%H:%M %Z}"

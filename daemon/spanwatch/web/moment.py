@@ -9,6 +9,7 @@ from spanwatch.web.source import Source
 from spanwatch.web.standing import read_alerts
 
 MODE_COLUMNS = "mode, frequency_hz, frequency_std_hz, corrected_hz, damping_ratio, mac, shape_real, shape_imag"
+WHOLE = "p05 + p25 + p50 + p75 + p95 is not null"
 CHANNEL_COLUMNS = "channel, rms_m_s2, fault, excluded"
 
 
@@ -42,7 +43,7 @@ class Moment:
 
     @cached_property
     def regions(self) -> dict[tuple[str, int], Row]:
-        found = self._rows("regions", "deck, region, p05, p25, p50, p75, p95, damage_probability", "p50 is not null")
+        found = self._rows("regions", "deck, region, p05, p25, p50, p75, p95, damage_probability", WHOLE)
         return {(row["deck"], row["region"]): row for row in found}
 
     def modes(self, deck: str) -> list[Row]:
@@ -57,7 +58,9 @@ class Moment:
         """By channel: what the screening found in this window, or else an alert that was open then."""
         when = "kind = 'sensor_fault' and opened <= :time and (closed is null or closed > :time)"
         alerts = read_alerts(self._source, when, time=self.start)
-        named = {channel: f"is named in alert {alert['id']}" for alert in alerts for channel in alert["subjects"]}
+        named = {
+            channel: f"is named in the open alert {alert['id']}" for alert in alerts for channel in alert["subjects"]
+        }
         return named | {row["channel"]: row["fault"] for row in self._rows("channels", "channel, fault", "fault != ''")}
 
     def _rows(self, relation: str, columns: str, where: str = "1", **values: object) -> list[Row]:

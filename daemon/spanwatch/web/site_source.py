@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from spanwatch.cadence import stale_after
 from spanwatch.layout import site_layout
 from spanwatch.settings.site import Site
 from spanwatch.status import site_status
 from spanwatch.store.database import reading, value
-from spanwatch.web.samples import Samples
 from spanwatch.web.source import Source
 
+if TYPE_CHECKING:
+    from spanwatch.web.samples import Samples
+
 SHOWN_ELSEWHERE = ("verdict", "alert")  # kinds of problem
-# Without statistics SQLite would read the wide tables, where a narrow index has all that is asked for.
 RELATIONS = {
     "states": "select window_start, state from windows",
     "novelty": "select window_start, deck, novelty from deck_windows",
@@ -34,13 +36,16 @@ RELATIONS = {
     "events": """select time, kind, message from event_log where kind != 'shaking'
                  union all select started, likely, message from events
                  union all select time, action, 'By ' || who || coalesce(', deck ' || nullif(deck, 'main'), '')
-                     || coalesce(', alert ' || json_extract(details, '$.alert'), '') || coalesce(': ' || nullif(why, ''), '.')
+                     || coalesce(', alert ' || json_extract(details, '$.alert'), '')
+                     || coalesce(': ' || nullif(why, ''), '.')
                  from audit""",
 }
 
 
 @contextmanager
-def site_source(site: Site, now: datetime, samples: Samples | None = None, is_story: bool = False) -> Iterator[Source]:
+def site_source(
+    site: Site, now: datetime, samples: "Samples | None" = None, is_story: bool = False
+) -> Iterator[Source]:
     """In a story, and in a running simulation that is ahead of the clock, it is now when the newest window ends."""
     status = site_status(site, now)
     problems = [] if is_story else [problem for problem in status.problems if problem["kind"] not in SHOWN_ELSEWHERE]

@@ -6,7 +6,7 @@ from typing import Any
 
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge, DeckPlan
-from spanwatch.web.figures import shapes, signals, stiffness, timeline
+from spanwatch.web.figures import shapes, signals, stiffness, stiffness_history, timeline
 from spanwatch.web.figures.axes import Axis, time_axis
 from spanwatch.web.figures.chart import Chart
 from spanwatch.web.figures.frequencies import Frequencies
@@ -81,7 +81,10 @@ class View:
         return stiffness.estimates(self.bridge, self.moment) if self.moment else []
 
     def stiffness_map(self) -> Chart:
-        return stiffness.stiffness_map(self.bridge, self.history, self.time)
+        return stiffness_history.stiffness_map(self.bridge, self.history, self.time)
+
+    def trends(self) -> list[Chart]:
+        return stiffness_history.trends(self.bridge, self.history, self.time)
 
     def frequencies(self, deck: DeckPlan) -> Frequencies:
         return Frequencies(self.history, self.time, deck.id, len(self._modes(deck)))

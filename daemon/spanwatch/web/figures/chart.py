@@ -52,9 +52,6 @@ class Chart:
     def note(self, x: float, y: float, text: str, style: str = "") -> None:
         self.notes.append(Note(self.x.place(x), self.y.place(y), text, style))
 
-    def label_top(self, ticks: Iterable[Tick]) -> None:
-        self.notes += [Note(tick.place, 1, tick.label, "above minor" if tick.is_minor else "above") for tick in ticks]
-
     def _at(self, x: float, y: float, decimals: int | None = None) -> str:
         return f"{round(SIZE * self.x.place(x), decimals)} {round(SIZE * (1 - self.y.place(y)), decimals)}"
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spanwatch.web.figures.axes import Axis, exact_axis, fitted_axis, log_axis, spaced
+from spanwatch.web.figures.axes import Axis, exact_axis, fitted_axis, log_axis
 from spanwatch.web.figures.chart import Chart
 from spanwatch.web.figures.timeline import seconds
 from spanwatch.web.moment import by
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RANGE_DB = 60
 MM = 1000
+LABEL_WIDTH = 0.013  # of the diagram's width
 
 
 def stabilisation(found: Identification) -> Chart:
@@ -34,9 +35,12 @@ def stabilisation(found: Identification) -> Chart:
         for place_hz in places_hz:
             chart.upright(style, place_hz)
     poles = np.column_stack([diagram.pole_frequency_hz, diagram.pole_order])
-    for style, chosen in (("dot faint", ~diagram.pole_is_mode), ("dot pole", diagram.pole_is_mode)):
+    for style, chosen in (("dot grey", ~diagram.pole_is_mode), ("dot pole", diagram.pole_is_mode)):
         chart.dots(style, poles[chosen & (diagram.pole_frequency_hz <= top_hz)].tolist())
-    chart.label_top(spaced((across.place(hz), f"{hz:#.3g}") for hz in modes_hz + tones_hz))
+    place = -1.0
+    for hz in sorted(modes_hz + tones_hz):
+        place = max(across.place(hz), place + LABEL_WIDTH)
+        chart.note(place * top_hz, top_order, f"{hz:#.4g}", "upright minor")
     return chart
 
 

@@ -1,22 +1,20 @@
-"""The bridge to scale with each region's stiffness, and the map of stiffness by region and time."""
+"""The bridge to scale, with each region's stiffness."""
 
 from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from spanwatch.store.database import Row
 from spanwatch.verdicts import QUANTILES
 from spanwatch.web.bridge import Bridge, DeckPlan, Region
 from spanwatch.web.figures.axes import Axis, Tick, exact_axis, spaced
-from spanwatch.web.figures.chart import Chart, rows_axis
+from spanwatch.web.figures.chart import Chart
 from spanwatch.web.moment import Moment
-from spanwatch.web.thinning import History
 
 LOSS_STEPS = (0.005, 0.02, 0.05, 0.10, 0.20)
 LEAST_CHANGE = LOSS_STEPS[0]
-MAX_ROW_LABELS = 20
-MAX_MAP_VALUES = 15_000
+SHADES = ("loss0", "gain", "loss1", "loss2", "loss3", "loss4", "loss5")
 
 
 def shade(stiffness: float | None) -> str:
@@ -105,6 +103,7 @@ def stiffness_chart(bridge: Bridge, moment: Moment) -> Chart | None:
     for row, left_m, right_m in known:
         inset_m, percent = 0.1 * (right_m - left_m), {name: 100 * (row[name] - 1) for name in QUANTILES}
         left_m, right_m = left_m + inset_m, right_m - inset_m
+        chart.box("drop", left_m, right_m, min(percent["p50"], 0), 0)
         chart.box("interval", left_m, right_m, percent["p05"], percent["p95"])
         chart.box("quartiles", left_m, right_m, percent["p25"], percent["p75"])
         chart.line("median", [(left_m, percent["p50"]), (right_m, percent["p50"])])
@@ -121,9 +120,10 @@ class Estimate:
     name: str
     is_drawn: bool
     is_clear: bool
+    is_still: bool  # its whole interval lies at the baseline
     changes: dict[str, str]  # by quantile, in per cent
     places: dict[str, float]  # of the quantiles and of "baseline", on a scale that all regions share
-    damage_probability: float
+    chance: str  # of any loss, in per cent
 
 
 def estimates(bridge: Bridge, moment: Moment) -> list[Estimate]:
@@ -134,12 +134,17 @@ def estimates(bridge: Bridge, moment: Moment) -> list[Estimate]:
             name=bridge.within(deck, region.label),
             is_drawn=bool(deck.spans_m),
             is_clear=is_clear(row),
+            is_still=row["p05"] == row["p95"] == 1,
             changes={name: change(row[name]) for name in QUANTILES},
             places={name: scale.place(100 * (row[name] - 1)) for name in QUANTILES} | {"baseline": scale.place(0)},
-            damage_probability=row["damage_probability"],
+            chance=_chance(row["damage_probability"] or 0),
         )
         for deck, region, row in known
     ]
+
+
+def _chance(probability: float) -> str:
+    return "< 1" if probability < 0.01 else "> 99" if probability > 0.99 else f"{100 * probability:.0f}"
 
 
 def is_clear(row: Row) -> bool:
@@ -150,48 +155,7 @@ def is_clear(row: Row) -> bool:
 def change_axis(rows: list[Row]) -> Axis:
     low = min(-8, *(100 * (row["p05"] - 1) for row in rows))
     high = max(0, *(100 * (row["p95"] - 1) for row in rows))
-    return exact_axis(low - 0.2 * (high - low), high + 0.12 * (high - low), "Change of stiffness (%)", most_ticks=6)
-
-
-def stiffness_map(bridge: Bridge, history: History, time: Axis) -> Chart:
-    """A cell has the largest clear loss of all its windows, or else the estimate of one of them."""
-    keys = {(deck.id, region.region): n for n, (deck, region) in enumerate(bridge.regions)}
-    names = [bridge.within(deck, region.label) for deck, region in bridge.regions]
-    chart = Chart("Stiffness by region and time", time, rows_axis(len(keys), _row_labels(bridge)), True, names)
-    columns = history.period.columns(max(min(len(history.columns), MAX_MAP_VALUES // len(keys)), 1))
-    column_of = {start: index for index, start in history.one_in_each(columns).items()}
-    sampled = history.source.in_windows("regions", "deck, region, p50", list(column_of), "p50 is not null")
-    for spans, cells in (
-        (columns, [row | {"column": column_of[row["window_start"]]} for row in sampled]),
-        (history.columns, [row for row in history.losses if row["p50"] <= 1 - LEAST_CHANGE]),
-    ):
-        shaded = sorted(
-            (keys[k], c["column"], shade(c["p50"])) for c in cells if (k := (c["deck"], c["region"])) in keys
-        )
-        for (row, _, style), run in groupby(enumerate(shaded), lambda e: (e[1][0], e[1][1] - e[0], e[1][2])):
-            indices = [index for _, (_, index, _) in run]
-            left_s, right_s = spans[indices[0]].start.timestamp(), spans[indices[-1]].end.timestamp()
-            inset = 0.25 if style == "gain" else 0
-            chart.box("cell loss0", left_s, right_s, row, row + 1)
-            if style != "loss0":
-                chart.box(f"cell {style}", left_s, right_s, row + inset, row + 1 - inset)
-    chart.layers = dict(sorted(chart.layers.items(), key=lambda layer: (layer[0] != "cell loss0", layer[0])))
-    chart.layers["divide"] = []
-    for first, _, _ in _row_groups(bridge)[1:]:
-        chart.level("divide", first)
-    return chart
-
-
-def _row_groups(bridge: Bridge) -> list[tuple[int, int, str]]:
-    """The first row, the count and the name of each span, and of each parameter that is no part of one."""
-    names = [bridge.within(deck, f"Span {part.span}" if part.span else part.label) for deck, part in bridge.regions]
-    runs = [list(run) for _, run in groupby(enumerate(names), lambda entry: entry[1])]
-    return [(run[0][0], len(run), run[0][1]) for run in runs]
-
-
-def _row_labels(bridge: Bridge) -> list[tuple[float, str]]:
-    groups = _row_groups(bridge)
-    return [(first + count / 2, name) for first, count, name in groups[:: 1 + (len(groups) - 1) // MAX_ROW_LABELS]]
+    return exact_axis(low - 0.2 * (high - low), high + 0.12 * (high - low), "Change of stiffness (%)", most_ticks=5)
 
 
 def _placed_regions(bridge: Bridge) -> list[tuple[DeckPlan, Region, float, float]]:

@@ -20,7 +20,7 @@ LANES = {
     "normal": "Normal",
 }
 LEAST_BAR = 0.25  # of a lane's height
-LINEAR_UP_TO = 4  # times the alarm limit
+LINEAR_UP_TO = 6  # times the alarm limit
 
 
 def seconds(time: str) -> float:
