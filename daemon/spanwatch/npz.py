@@ -14,4 +14,4 @@ def write_recording(path: Path, block: Block, channels: Sequence[str]) -> None:
         samples = np.ascontiguousarray(block.acceleration_m_s2, dtype=np.float32)
     with whole_file(path) as file:
         start = block.start_utc.isoformat()
-        np.savez(file, samples=samples, rate_hz=block.rate_hz, channels=channels, start=start, unit="m/s^2")
+        np.savez(file, samples=samples, rate_hz=block.rate_hz, channels=list(channels), start=start, unit="m/s^2")

@@ -1,5 +1,7 @@
 """A stand-in for NI's gRPC Device Server, with a chassis and a clock of its own. The nidaqmx package is real."""
 
+import threading
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,20 +25,28 @@ class Task:
 
 
 class Chassis(nidaqmx_pb2_grpc.NiDAQmxServicer):
-    """Time passes only as samples are read. `volts` and `celsius` say what is at each terminal."""
+    """Time passes only as samples are read. `volts` and `celsius` say what is at each terminal.
 
-    def __init__(self):
-        self.now_s = START_S
+    In `real_time`, a read waits for its samples instead.
+    """
+
+    def __init__(self, real_time=False):
+        self.now_s, self.real_time = START_S, real_time
+        self.hanging, self.released = set(), threading.Event()  # "accelerometers" or "thermometers"
         self.volts = defaultdict(lambda: np.zeros_like)  # functions of the seconds since START_S
         self.celsius = {}
         self.tasks = {}
         self.requests = defaultdict(list)
         self.read_errors = []  # codes for the next reads of a clocked task; None lets one through
         self.absent_modules = set()
-        self.server = grpc.server(ThreadPoolExecutor(2))
+        self.server = grpc.server(ThreadPoolExecutor(32))
         nidaqmx_pb2_grpc.add_NiDAQmxServicer_to_server(self, self.server)
         self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
         self.server.start()
+
+    def stop(self):
+        self.released.set()
+        self.server.stop(None).wait()
 
     def fail(self, context, code, *metadata):
         context.set_trailing_metadata([("ni-error", str(code)), *metadata])
@@ -94,8 +104,12 @@ class Chassis(nidaqmx_pb2_grpc.NiDAQmxServicer):
         task = self.tasks[request.task.name]
         if task.started_s is not None:
             self.fail(context, -200479)
-        task.started_s, task.taken = self.now_s, 0
+        task.started_s, task.taken = time.time() if self.real_time else self.now_s, 0
         return messages.StartTaskResponse()
+
+    def ResetDevice(self, request, context):
+        self.requests["reset"].append(request)
+        return messages.ResetDeviceResponse()
 
     def StopTask(self, request, context):
         self.tasks[request.task.name].started_s = None
@@ -110,15 +124,20 @@ class Chassis(nidaqmx_pb2_grpc.NiDAQmxServicer):
 
     def ReadAnalogF64(self, request, context):
         task, count = self.tasks[request.task.name], request.num_samps_per_chan
+        if ("accelerometers" if task.rate_hz else "thermometers") in self.hanging:
+            self.released.wait()
         if not task.rate_hz:
             values = [self.celsius[channel.physical_channel] for channel in task.channels]
             return messages.ReadAnalogF64Response(read_array=values, samps_per_chan_read=1)
+        self.requests["read"].append(request)
         if self.read_errors and (code := self.read_errors.pop(0)):
             self.now_s += 5
             self.fail(context, code, ("ni-samps-per-chan-read", "0"))
         times_s = task.started_s - START_S + (task.taken + np.arange(count)) / task.rate_hz
         task.taken += count
         self.now_s = task.started_s + task.taken / task.rate_hz
+        if self.real_time:
+            time.sleep(max(self.now_s - time.time(), 0))
         values = np.concatenate([self.scaled(channel, times_s) for channel in task.channels])
         return messages.ReadAnalogF64Response(read_array=values.tolist(), samps_per_chan_read=count)
 

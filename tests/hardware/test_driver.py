@@ -9,7 +9,7 @@ from hardware.ni_server import GRAVITY, START_S, Chassis
 from spanwatch.settings.hardware import NidaqmxSettings
 from spanwatch.settings.site import ChannelSettings
 from spanwatch_drivers.nidaq.driver import NidaqmxDriver
-from spanwatch_drivers.protocol import Block, DriverError, Notice, Reading
+from spanwatch_drivers.protocol import Block, DriverError
 
 PIEZO = ChannelSettings(name="A1", terminal="Mod1/ai0", kind="iepe", sensitivity=1020, sensitivity_unit="mV/(m/s²)")
 MEMS = ChannelSettings(
@@ -26,11 +26,16 @@ def chassis():
     chassis = Chassis()
     chassis.celsius = {"Mod3/ai0": -12.5, "Mod3/ai1": 3.0}
     yield chassis
-    chassis.server.stop(None).wait()
+    chassis.stop()
 
 
 def driver_for(chassis, channels=(PIEZO, MEMS), **settings):
     return NidaqmxDriver(NidaqmxSettings(server=chassis.address, **settings).rig(channels), lambda: chassis.now_s)
+
+
+def thermometers(chassis):
+    (line,) = NidaqmxSettings(server=chassis.address, thermometers=PROBES).lines([PIEZO])
+    return line
 
 
 def take(driver, count, after_utc=None):
@@ -67,7 +72,8 @@ def test_both_kinds_of_sensor_give_the_true_acceleration_at_the_true_time(chassi
 
 
 def test_none_of_the_packages_unsuitable_defaults_reaches_the_hardware(chassis):
-    take(driver_for(chassis, thermometers=PROBES), 3)
+    take(driver_for(chassis), 3)
+    thermometers(chassis).read()
 
     (piezo,), (mems,), (rtd, _) = (chassis.requests[kind] for kind in ("iepe", "voltage", "rtd"))
     assert piezo.current_excit_val == 0.002
@@ -82,40 +88,28 @@ def test_none_of_the_packages_unsuitable_defaults_reaches_the_hardware(chassis):
     assert rtd.task.name != piezo.task.name == mems.task.name
     assert chassis.requests["timing"][0].sample_mode_raw == constants.AcquisitionType.CONTINUOUS.value
     assert chassis.requests["buffer"][0].value == 60 * 3200
+    assert {(read.num_samps_per_chan, read.timeout) for read in chassis.requests["read"]} == {(3200, 10)}
     assert chassis.tasks == {}
 
 
-def test_temperatures_come_each_minute_before_the_block_that_passes_them(chassis):
-    items = take(driver_for(chassis, thermometers=PROBES), 70)
-
-    assert [(r.probe, r.temperature_c) for r in only(Reading, items)] == [("deck_c", -12.5), ("air_c", 3.0)] * 2
-    for index, item in enumerate(items):
-        if isinstance(item, Reading):
-            assert all(block.end_utc <= item.time_utc for block in only(Block, items[:index]))
-
-
-def test_a_cut_thermometer_wire_is_reported_once_and_gives_no_temperature(chassis):
+def test_a_cut_thermometer_wire_is_named_and_gives_no_temperature(chassis):
     chassis.celsius["Mod3/ai0"] = 1250
 
-    items = take(driver_for(chassis, thermometers=PROBES), 70)
+    deck, air = thermometers(chassis).read()
 
-    assert [reading.probe for reading in only(Reading, items)] == ["air_c", "air_c"]
-    assert ["'deck_c' reads 1250 °C" in notice.message for notice in only(Notice, items)] == [True]
+    assert (deck.probe, deck.temperature_c, air.probe, air.temperature_c) == ("deck_c", None, "air_c", 3)
+    assert "reads 1250 °C" in deck.problem
 
 
-def test_a_missing_thermometer_module_stops_nothing_and_is_read_once_it_is_back(chassis):
+def test_a_missing_thermometer_module_is_read_once_it_is_back(chassis):
+    line = thermometers(chassis)
     chassis.absent_modules.add("Mod3")
-    driver = driver_for(chassis, thermometers=PROBES)
-    items = driver.blocks(None)
+    with pytest.raises(DriverError, match="-200220"):
+        line.read()
 
-    before = list(islice(items, 10))
     chassis.absent_modules.clear()
-    after = list(islice(items, 60))
-    driver.close()
 
-    assert len(only(Block, before)) == 9
-    assert "-200220" in only(Notice, before)[0].message
-    assert len(only(Reading, after)) == 2
+    assert [report.temperature_c for report in line.read()] == [-12.5, 3]
 
 
 @pytest.mark.parametrize("code", [-200279, -200361])
@@ -140,12 +134,16 @@ def test_overruns_with_data_between_them_are_survived_but_not_those_without(chas
         take(driver_for(chassis), 10)
 
 
-def test_a_timeout_is_a_driver_error_with_a_remedy(chassis):
-    chassis.read_errors = [None, -200284]
+@pytest.mark.parametrize(
+    ("code", "remedy"),
+    [(-200284, "power and cable"), (-88709, "power and cable"), (-50103, "Another program"), (-50405, "plug it in")],
+)
+def test_a_timeout_or_a_lost_chassis_is_a_driver_error_with_a_remedy_and_no_reset(chassis, code, remedy):
+    chassis.read_errors = [None, code]
 
-    with pytest.raises(DriverError, match=r"-200284.*power and cable"):
+    with pytest.raises(DriverError, match=f"{code}.*{remedy}"):
         take(driver_for(chassis), 3)
-    assert chassis.tasks == {}
+    assert (chassis.tasks, chassis.requests["reset"]) == ({}, [])
 
 
 def test_a_failed_set_up_leaves_no_task_behind(chassis):

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -86,12 +86,13 @@ def test_a_backlog_as_long_as_the_buffer_keeps_its_own_time(stall):
     assert max(abs(stamp_error_s(block)) for block in blocks) < 0.02
 
 
-def test_a_clock_set_forward_is_followed_after_a_gap():
-    items, blocks, gaps_s = play(140, lambda second: 3600 * (second >= 10))
+@pytest.mark.parametrize(("step_s", "followed_within_s"), [(30, 121), (3600, 2)])
+def test_a_clock_set_forward_is_followed_after_a_gap(step_s, followed_within_s):
+    items, blocks, gaps_s = play(10 + followed_within_s, lambda second: step_s * (second >= 10))
 
-    assert gaps_s == [pytest.approx(3600, abs=0.1)]
-    assert stamp_error_s(blocks[-1]) == pytest.approx(3600, abs=0.01)
-    assert ["+3600.0 s" in item.message for item in items if isinstance(item, Notice)] == [True]
+    assert gaps_s == [pytest.approx(step_s, abs=0.1)]
+    assert stamp_error_s(blocks[-1]) == pytest.approx(step_s, abs=0.01)
+    assert [f"+{step_s}.0 s" in item.message for item in items if isinstance(item, Notice)] == [True]
 
 
 def test_a_clock_set_back_never_gives_a_time_twice():
@@ -122,7 +123,11 @@ def test_a_clock_that_was_years_ahead_does_not_stop_the_recording_once_it_is_rig
     assert stamp_error_s(blocks[-1]) == pytest.approx(-3e7, abs=0.1)
 
 
-def test_a_clock_that_was_never_set_records_nothing():
-    _, blocks, _ = play(30, lambda second: -1.7e9, after_utc=datetime.fromtimestamp(START_S, UTC))
+def test_samples_under_an_unset_clock_are_passed_on_and_none_overlaps_the_archive_once_it_is_set():
+    stored_utc = datetime.fromtimestamp(START_S + 20, UTC)
 
-    assert blocks == []
+    _, blocks, _ = play(30, lambda second: -1.7e9 * (second < 10), after_utc=stored_utc)
+
+    undated = [block for block in blocks if block.start_utc.year < 2000]
+    assert len(undated) >= 8
+    assert stored_utc < blocks[len(undated)].start_utc < stored_utc + timedelta(seconds=0.2)

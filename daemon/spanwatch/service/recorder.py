@@ -3,7 +3,6 @@
 import fcntl
 import logging
 import os
-import signal
 import threading
 import time
 from contextlib import closing, suppress
@@ -37,7 +36,6 @@ MOST_WINDOWS_AHEAD = 3
 GRACE_S = 2  # for the driver to close, once the parent has hung up or died
 REPEAT_S = 0.25
 LONGEST_TEXT = 2000
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # Ctrl-C and `timeout` reach the whole group; the parent decides
 News = Shaking | ProbeReport  # for the lookout; it says nothing of the driver
 
 
@@ -51,8 +49,6 @@ class Report:
 
 def record(site: Site, judged_until: datetime | None, parent: Connection) -> None:
     """The child's whole life. It ends when the parent's end of the pipe closes, for whatever reason."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
     Recorder(site, parent).run(judged_until)
 
 

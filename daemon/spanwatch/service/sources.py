@@ -46,3 +46,7 @@ def source_of(site: Site) -> Source:
             f"acquisition.driver is missing. `run` needs it: under [acquisition], set it to one of {names}."
         )
     return SOURCES[site.acquisition.driver]
+
+
+def stall_s(site: Site) -> float:
+    return site.acquisition.stall_seconds or source_of(site).stall_s

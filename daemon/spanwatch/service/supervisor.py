@@ -1,18 +1,15 @@
 """Keeps a recorder running: one that crashes or stalls is ended, and another started after a growing pause."""
 
 import logging
-import multiprocessing
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
-from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 
-from spanwatch.service.recorder import GRACE_S, STOP_SIGNALS, News, Report, record
-from spanwatch.service.sources import source_of
+from spanwatch.service.child import Child, spawn
+from spanwatch.service.recorder import GRACE_S, News, Report, record
+from spanwatch.service.sources import stall_s
 from spanwatch.settings.site import Site
 
 log = logging.getLogger(__name__)
@@ -32,8 +29,8 @@ class Supervisor:
         hear: Callable[[News], None] = lambda news: None,
     ) -> None:
         self._site, self._judged_until, self._tell, self._pass_on = site, judged_until, tell, hear
-        self._stall_s = site.acquisition.stall_seconds or source_of(site).stall_s
-        self._child: tuple[BaseProcess, Connection] | None = None
+        self._stall_s = stall_s(site)
+        self._child: tuple[Child, Connection] | None = None
         self._start_due_s = self._started_s = self._stalled_s = 0.0
         self._failures = 0  # in a row
         self.restarts = 0
@@ -61,7 +58,7 @@ class Supervisor:
                 wait_s = 0
         except (EOFError, OSError):
             process.join(GRACE_S)
-            self._fail(f"The driver's process ended {_how(process.exitcode)}.")
+            self._fail(f"The driver's process ended {how_it_ended(process.exitcode)}.")
         if self._child and time.monotonic() > self._stalled_s:
             self._fail(f"The driver gave nothing for {self._stall_s:g} s.")
 
@@ -75,13 +72,9 @@ class Supervisor:
             process.join(1)
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")  # NI's driver does not survive a fork
-        ours, theirs = context.Pipe()
-        process = context.Process(target=record, args=(self._site, self._judged_until(), theirs), daemon=True)
         self._started_s = time.monotonic()
         try:
-            with theirs, _stop_signals_held():
-                process.start()
+            process, ours = spawn(record, self._site, self._judged_until())
         except OSError as error:
             self._fail(f"The driver's process could not be started: {error}.")
         else:
@@ -114,18 +107,7 @@ class Supervisor:
         self.problem, self.is_idle, self._start_due_s = problem, False, time.monotonic() + pause_s
 
 
-@contextmanager
-def _stop_signals_held() -> Iterator[None]:
-    """A child inherits this, so a Ctrl-C during its imports does not end it with a traceback."""
-    resource_tracker.ensure_running()  # starting that would release them
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _how(exit_code: int | None) -> str:
+def how_it_ended(exit_code: int | None) -> str:
     if exit_code is None:
         return "its reports"
     return f"with status {exit_code}" if exit_code >= 0 else f"by signal {-exit_code} ({signal.strsignal(-exit_code)})"

@@ -61,7 +61,7 @@ def _one_terminal(terminal: str) -> str:
 def host_and_port(address: str, usual_port: int) -> tuple[str, int]:
     match = re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", address.strip())
     if match is None or not 0 < int(match[2] or usual_port) < 65536:
-        raise ValueError(f'the address must be "host" or "host:port", such as "localhost:{usual_port}"')
+        raise ValueError(f'must be "host" or "host:port", such as "localhost:{usual_port}"')
     return match[1].strip("[]"), int(match[2] or usual_port)
 
 

@@ -53,6 +53,13 @@ class ProbeSettings(Section):
             return field
         raise ValueError('must be the number\'s place in the line, from 1, or its label, such as "T1"')
 
+    @field_validator("host")
+    @classmethod
+    def _be_an_address(cls, host: str | None) -> str | None:
+        if host is not None:
+            host_and_port(host, MODBUS_PORT)
+        return host
+
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         if strays := sorted(self.model_fields_set - KEYS[self.kind] - {"name", "kind"}):
@@ -65,7 +72,6 @@ class ProbeSettings(Section):
         for key, hint in needed.items():
             if key in KEYS[self.kind] and getattr(self, key) is None:
                 raise ValueError(f"probe {self.name!r} needs {key} ({hint})")
-        self.place()
         return self
 
     def place(self) -> Port | tuple[str, int]:

@@ -32,15 +32,13 @@ class SampleClock:
     def observe(self, received: int, arrival_s: float) -> float:
         """Note that so many samples had arrived by then. Returns the step in the map, which is nearly always 0."""
         self._anchor_position, self._anchor_s = received, self.time_s(received)
+        previous_s = self._lateness_s[-1] if self._lateness_s else 0.0
         self._lateness_s.append(arrival_s - self._anchor_s)
-        error_s = min(self._lateness_s)
-        is_step = error_s < -STEP_S or (error_s > STEP_S and len(self._lateness_s) == REMEMBERED_READS)
-        if (
-            len(self._lateness_s) > 1
-            and (leap_s := min(self._lateness_s[-2], self._lateness_s[-1])) > LONGEST_BACKLOG_S
-        ):
-            error_s, is_step = leap_s, True
-        if is_step:
+        error_s, leap_s = min(self._lateness_s), min(previous_s, self._lateness_s[-1])
+        if leap_s > LONGEST_BACKLOG_S:
+            error_s = leap_s
+        is_sure = not 0 < error_s <= LONGEST_BACKLOG_S or len(self._lateness_s) == REMEMBERED_READS
+        if abs(error_s) > STEP_S and is_sure:
             self._anchor_s += error_s
             self._lateness_s.clear()
             self._lateness_s.append(0.0)

@@ -21,7 +21,7 @@ MAX_REPLY_BYTES = 1 << 28  # gRPC's own 4 MiB would not hold a second of a large
 RANGE_SHARE = 0.999  # rounding must not push a range in g past the module's range in volts
 OVERRUNS = {-200279: "the computer's buffer overran", -200361: "the device's memory overflowed"}
 REMEDIES = {
-    -200284: "Check the chassis's power and cable.",
+    **dict.fromkeys((-200284, -88705, -88708, -88709, -201003), "Check the chassis's power and cable."),
     -200220: "Check each terminal's device name against `nilsdev` or NI MAX.",
     -50103: "Another program holds the module; close it.",
     -50405: "Unplug the chassis and plug it in again.",

@@ -51,7 +51,7 @@ def frame_rms(samples: Array, length: int) -> Array:
 
 def traffic_rms(slots: Array) -> Array:
     """Each channel's heavy traffic: what it reaches once or twice a day. A few true events do not raise it."""
-    rank = max(min(1 + len(slots) // 4, 4), len(slots) // 100)
+    rank = max(min(1 + len(slots) // 4, 3), len(slots) // 100)
     return np.asarray(np.partition(slots, -rank, axis=0)[-rank])
 
 

@@ -1,0 +1,116 @@
+"""All the checks, in the order in which the data flows."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
+
+from spanwatch.commissioning.computer import check_clock, check_disk, check_stored
+from spanwatch.commissioning.findings import Check, guarded
+from spanwatch.commissioning.link import check_broker, check_targets
+from spanwatch.commissioning.listening import STORED, Heard, listen
+from spanwatch.commissioning.sensors import check_decks, check_model, part_of
+from spanwatch.service.archive.files import find_folder
+from spanwatch.service.archive.reading import archived_blocks
+from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.sources import source_of
+from spanwatch.settings.site import Site, load_site
+from spanwatch.status import site_status
+from spanwatch.store.lock import is_held
+from spanwatch.strict_json import iso_utc
+from spanwatch.windows import Grid, assemble
+from spanwatch_drivers.protocol import ProbeReport
+
+SECONDS = 300
+FRESH_S = 180  # live samples reach the archive once a minute
+Progress = Callable[[str, int, int], None]
+
+
+def check_site(
+    site: Site | str | PathLike[str], seconds: float = SECONDS, progress: Progress = lambda stage, done, total: None
+) -> list[Check]:
+    """Live hardware is listened to for `seconds`. Beside a running daemon, its archive and its report are read."""
+    site = site if isinstance(site, Site) else load_site(Path(site))
+    checker = _Checker(site)
+    return [
+        Check(
+            "settings", "ok", f"The site file is valid: {len(site.channels)} channels, {len(site.all_decks)} deck(s)."
+        ),
+        *guarded("database", check_stored(site)),
+        *(c for deck in site.all_decks for c in guarded(part_of(site, deck, "model"), check_model(site, deck))),
+        *guarded("daemon", checker.daemon()),
+        *guarded("signal", checker.signal(seconds, progress)),
+        *guarded("broker", check_broker(site, checker.is_running)),
+        *guarded("alerts", check_targets(site)),
+        *guarded("clock", checker.clock()),
+        *guarded("disk", check_disk(site, checker.rate_hz, checker.is_running)),
+    ]
+
+
+class _Checker:
+    def __init__(self, site: Site) -> None:
+        self._site, self.is_running = site, is_held(site.data_dir)
+        self.rate_hz: float | None = None
+
+    def daemon(self) -> Iterator[Check]:
+        if not self.is_running:
+            yield Check("daemon", "warning", "It is not running. Start it before you leave, and check again.")
+        elif problems := site_status(self._site).problems:
+            yield from (Check("daemon", "fix", problem["message"]) for problem in problems)
+        else:
+            yield Check("daemon", "ok", "It runs, and reports no problem.")
+
+    def clock(self) -> Iterator[Check]:
+        is_live = self._site.acquisition.driver and source_of(self._site).is_live
+        archived_until = self._archived_until() if is_live else None
+        yield from check_clock(datetime.now(UTC), archived_until)
+
+    def signal(self, seconds: float, progress: Progress) -> Iterator[Check]:
+        site = self._site
+        names = [name for line in source_of(site).lines(site) for name in line.names]
+        heard = self._stored() if self.is_running else listen(site, seconds, progress)
+        yield from (Check("signal", "warning", notice) for notice in dict.fromkeys(heard.notices))
+        if heard.failure or not heard.blocks:
+            yield Check("signal", "fix", heard.failure or "No recording has come. See that the logger writes files.")
+        if heard.blocks:
+            end = heard.blocks[-1].end_utc
+            start = max(heard.blocks[0].start_utc, end - max(STORED, timedelta(seconds=2 * seconds)))
+            signal = assemble(start, Grid(end - start), heard.blocks)
+            self.rate_hz, origin = signal.rate_hz, "archive" if self.is_running else f"{site.acquisition.driver} driver"
+            yield Check(
+                "signal", "ok", f"{heard.seconds:.0f} s at {signal.rate_hz:g} Hz from the {origin}, to {iso_utc(end)}."
+            )
+            yield from check_decks(site, signal)
+        names = [] if heard.failure and not heard.probes else names  # they were not heard out
+        yield from (_check_probe(name, heard.probes.get(name)) for name in dict.fromkeys([*names, *heard.probes]))
+        if not (names or heard.probes):
+            message = "None has given a temperature. Small changes of the bridge are seen sooner with one."
+            yield Check("probes", "warning", message)
+
+    def _stored(self) -> Heard:
+        """The daemon holds the hardware and the probes' ports, and opening them would disturb it."""
+        heard, now = Heard(), datetime.now(UTC)
+        if (until := self._archived_until()) is None:
+            heard.failure = "The daemon has stored no samples yet. If it has just started, check again in a minute."
+        else:
+            heard.blocks = list(archived_blocks(self._site, until - STORED, until))
+            if source_of(self._site).is_live and (now - until).total_seconds() > FRESH_S:
+                heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."
+        for probe in site_status(self._site).health.get("probes", []):
+            values = probe["temperature_c"], probe["humidity_percent"], probe["problem"]
+            heard.probes[probe["name"]] = ProbeReport(now, probe["name"], *values)
+        return heard
+
+    def _archived_until(self) -> datetime | None:
+        site = self._site
+        store = SampleStore(find_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
+        return store.last_sample_end()
+
+
+def _check_probe(name: str, report: ProbeReport | None) -> Check:
+    if report and report.problem:
+        return Check(f"probe {name}", "fix", f"It {report.problem}.")
+    if report is None or report.temperature_c is None:
+        return Check(f"probe {name}", "fix", "It has given nothing yet. Check its power, its cable and its settings.")
+    humidity = "" if report.humidity_percent is None else f" and {report.humidity_percent:.0f} % humidity"
+    return Check(f"probe {name}", "ok", f"{report.temperature_c:.1f} °C{humidity}.")
