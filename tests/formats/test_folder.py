@@ -1,5 +1,6 @@
 """The folder driver, on a real folder and ledger. Only its clock is played."""
 
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -12,7 +13,7 @@ import pytest
 from formats.samples import NAMES, START, joined, moments, noise, saved, table, write_npz
 from spanwatch import InputError
 from spanwatch.settings.recordings import FolderSettings
-from spanwatch_drivers.folder import driver, logs, watcher
+from spanwatch_drivers.folder import driver, ledger, logs, watcher
 from spanwatch_drivers.formats import Defaults, merging
 from spanwatch_drivers.protocol import Block, Idle, Notice, Reading
 
@@ -206,9 +207,32 @@ def test_a_quiet_folder_is_not_gone_through_every_second(daemon, monkeypatch):
     assert len(looked_at) == 1 + 3
 
 
+def test_the_first_format_of_the_ledger_still_says_what_was_handed_over(daemon):
+    old = write_npz(daemon.folder / "a.npz", SAMPLES[:600]).stat()
+    entry = {"size": old.st_size, "modified_ns": old.st_mtime_ns, "digest": 1, "start_s": START.timestamp()}
+    entry |= {"until_s": START.timestamp() + 6, "seen": 0, "offset": None, "complaint": None}
+    daemon.ledger = daemon.ledger.with_name("first.db")
+    with closing(sqlite3.connect(daemon.ledger)) as first, first:
+        first.executescript(ledger._MIGRATIONS[0] + "pragma user_version = 1")
+        first.execute("insert into files values (?, ?)", (b"a.npz", json.dumps(entry)))
+
+    assert daemon.start().run() == []
+    write_npz(daemon.folder / "a.npz", SAMPLES)
+    assert joined(daemon.run()) == pytest.approx(SAMPLES[600:])
+
+
+def test_later_files_wait_for_one_that_is_growing(daemon):
+    write_npz(daemon.folder / "2.npz", SAMPLES[600:], after_s=6)
+    for rows in range(100, 601, 100):
+        write_npz(daemon.folder / "1.npz", SAMPLES[:rows])
+        assert daemon.run(3) == []
+
+    assert joined(daemon.run()) == pytest.approx(SAMPLES)
+
+
 def test_a_newer_ledger_is_refused(daemon):
-    with closing(sqlite3.connect(daemon.ledger)) as ledger:
-        ledger.execute("pragma user_version = 99")
+    with closing(sqlite3.connect(daemon.ledger)) as newer:
+        newer.execute("pragma user_version = 99")
 
     with pytest.raises(InputError, match="newer spanwatch"):
         daemon.start()

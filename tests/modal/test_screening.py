@@ -105,6 +105,13 @@ def test_a_logger_with_another_clock_is_named_and_realigned(channels, offset_s, 
     assert DECK.is_all_of(found, min_mac=0.99)
 
 
+def test_a_clock_that_will_soon_be_too_far_out_is_told_apart():
+    samples = SAMPLES.copy()
+    samples[:, 5:] = np.roll(samples[:, 5:], round(0.07 * len(samples)), axis=0)
+
+    assert [fault.kind for fault in found_in(samples).faults] == ["far_clock"] * 3
+
+
 @pytest.mark.parametrize(
     "missing", [TIME_S > 180, (TIME_S > 60) & (TIME_S < 760), TIME_S % 10 < 6, NOISE > 1.3], ids=range(4)
 )

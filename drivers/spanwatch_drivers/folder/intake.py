@@ -50,7 +50,7 @@ class Intake:
         path, known = self._folder / name, self._ledger.entry(name)
         recordings = site_recordings(path, self._channel_names, self._defaults, is_read_at_once=True)
         with recordings[0]:
-            entry = _fingerprinted(Entry(digest=digest(path, -1)), recordings[0])
+            entry = _fingerprinted(Entry(digest=digest(path, -1)), recordings[0], known)
             is_rewritten = known.is_rewritten_in(entry)
             stretches = self._placed(name, version, recordings, entry, is_rewritten)
             entry = replace(entry, start_s=(start_s := min(stretch.origin_s for stretch in stretches)))
@@ -131,14 +131,15 @@ def _between(stretches: list[Stretch], from_s: float, until_s: float) -> list[St
     return [part for stretch in stretches if (part := stretch.between(from_s, until_s))]
 
 
-def _fingerprinted(entry: Entry, recording: Recording) -> Entry:
-    """The last sample is left out, as it may be half written."""
-    head, whole, last = None, 0, recording.sample_count - 1
-    for first, chunk in recording.chunks(raw=True):
-        whole = zlib.crc32(chunk[: last - first].tobytes(), whole)
-        if head is None and len(chunk) > _HEAD_SAMPLES:
-            head = zlib.crc32(chunk[:_HEAD_SAMPLES].tobytes())
-    return replace(entry, samples=recording.sample_count, head_checksum=head, checksum=whole)
+def _fingerprinted(entry: Entry, recording: Recording, known: Entry) -> Entry:
+    """A file that grows is not read through each time. The last sample is left out, as it may be half written."""
+    count, whole = recording.sample_count, None
+    head = zlib.crc32(recording.read(0, _HEAD_SAMPLES, raw=True).tobytes()) if count > _HEAD_SAMPLES else None
+    if known.samples in (0, count):
+        whole = 0
+        for first, chunk in recording.chunks(raw=True):
+            whole = zlib.crc32(chunk[: count - 1 - first].tobytes(), whole)
+    return replace(entry, samples=count, head_checksum=head, checksum=whole)
 
 
 def _rewritten(path: Path) -> str:

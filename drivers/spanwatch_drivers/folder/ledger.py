@@ -38,15 +38,15 @@ class Entry:
     complaint: str | None = None
     samples: int = 0  # in a recording, how many; then the checksums of the first of them, and of all
     head_checksum: int | None = None
-    checksum: int = 0
+    checksum: int | None = None
 
     def starts_at(self, time_s: float, slack_s: float) -> bool:
         return self.start_s is not None and abs(self.start_s - time_s) < slack_s
 
     def is_rewritten_in(self, later: "Entry") -> bool:
         """Whether that version of the file has other samples, and not just more."""
-        heads = {self.head_checksum, later.head_checksum} - {None}
-        return len(heads) > 1 or (self.samples == later.samples and self.checksum != later.checksum)
+        heads, wholes = {self.head_checksum, later.head_checksum} - {None}, {self.checksum, later.checksum} - {None}
+        return len(heads) > 1 or (self.samples == later.samples and len(wholes) > 1)
 
 
 class Ledger:

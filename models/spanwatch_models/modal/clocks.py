@@ -4,81 +4,29 @@ At a resonance, two sensors move in phase or in opposition. A clock that is `off
 turns that phase by 2πf (offset + drift t), so the clock sought is the one that makes every resonance real again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import fft
 
 from spanwatch_models.arrays import Array
+from spanwatch_models.modal.peaks import MIN_PEAKS, RIGHT, SLICES, Clock, Peaks, find_peaks
 from spanwatch_models.modal.results import ChannelFault
-from spanwatch_models.modal.spectrum import Spectrum, band_means, total_power
+from spanwatch_models.modal.spectrum import Spectrum
 
-MIN_PEAKS, MAX_PEAKS = 4, 12  # fewer phases than four can line up by chance
-BAND_SHARE = 0.01  # of the top frequency, on either side of a peak
 MAX_DRIFT = 1e-3
 MAX_OFFSET_SHARE = 0.1  # of the record
 LOYALTY = 0.2  # of its score: a channel more likely shares a logger than has a clock of its own
 FAR_S = 10  # a record cut short by a gap makes no smaller offset an urgent one
-SLICES = 64  # of the record, in which drift is followed
 HARMLESS_PHASE = np.radians(12)  # at the highest peak; sensors of one kind differ by less
 GOOD_FIT = 0.93  # of the coherence that is real under the clock
 # A few lorries crossing at night leave close modes out of phase, so a plain error is proved by a rougher fit.
 FAIR_FIT, PLAIN_ERROR = 0.75, 0.35  # the share that is real under the clock, and that which is not without it
 
 
-@dataclass(frozen=True)
-class _Clock:
-    offset_s: float  # how late the channel shows an event in the middle of the record
-    drift: float  # seconds per second
-
-
-_RIGHT = _Clock(0, 0)
-
-
-@dataclass(frozen=True)
-class _Peaks:
-    bins: Array  # (channels, peaks, bins), of unit norm in each band
-    first_hz: Array  # (peaks,), of each band
-    duration_s: float
-
-    @property
-    def within_hz(self) -> Array:
-        return np.arange(self.bins.shape[-1]) / self.duration_s
-
-    @property
-    def centre_hz(self) -> Array:
-        return np.asarray(self.first_hz + self.within_hz.mean())
-
-    def undrifted(self, row: int, drift: float) -> Array:
-        """The (peaks, bins) of a channel, had its clock not drifted."""
-        count = 2 * self.bins.shape[-1]
-        times_s = (np.arange(count) / count - 0.5) * self.duration_s
-        turned = fft.ifft(self.bins[row], count) * np.exp(2j * np.pi * drift * self.centre_hz[:, None] * times_s)
-        return np.asarray(fft.fft(turned)[:, : count // 2]) if drift else self.bins[row]
-
-    def under(self, clocks: list[_Clock]) -> Array:
-        """The (channels, peaks, bins), each put right for its clock."""
-        bins_hz = self.first_hz[:, None] + self.within_hz
-        turns = {clock: np.exp(2j * np.pi * clock.offset_s * bins_hz).astype(np.complex64) for clock in set(clocks)}
-        return np.array([self.undrifted(row, clock.drift) * turns[clock] for row, clock in enumerate(clocks)])
-
-    def coherence(self, bins: Array, reference: int, offsets_s: Array) -> Array:
-        """The complex coherence of `bins` with the reference, as (peaks, offsets)."""
-        within = (bins * self.bins[reference].conj()) @ np.exp(2j * np.pi * np.outer(self.within_hz, offsets_s))
-        return np.asarray(within * np.exp(2j * np.pi * np.outer(self.first_hz, offsets_s)))
-
-    def chance(self, reference: int) -> Array:
-        """The squared coherence at each peak that a channel reaches by chance."""
-        return np.asarray(np.sum(np.abs(self.bins[reference]) ** 4, axis=-1))
-
-    def phase(self, clock: _Clock) -> float:
-        """The largest phase error that the clock causes."""
-        return float(2 * np.pi * self.centre_hz.max() * (abs(clock.offset_s) + abs(clock.drift) * self.duration_s / 2))
-
-
 def align_clocks(spectrum: Spectrum, top_hz: float) -> tuple[Spectrum, list[ChannelFault]]:
     """The spectrum with every channel on the clock that most of them keep, and a fault for each that was moved."""
-    peaks = _find_peaks(spectrum, top_hz)
+    peaks = find_peaks(spectrum, top_hz)
     if peaks is None:
         return spectrum, []
     agreement = _pairs(peaks.bins, peaks.bins).real.sum(axis=0)
@@ -91,24 +39,7 @@ def align_clocks(spectrum: Spectrum, top_hz: float) -> tuple[Spectrum, list[Chan
     return _realign(spectrum, clocks), [_fault(row, clock, peaks) for row, clock in clocks.items()]
 
 
-def _find_peaks(spectrum: Spectrum, top_hz: float) -> _Peaks | None:
-    half = SLICES // 2 * max(1, round(2 * BAND_SHARE * spectrum.bin_at(top_hz) / SLICES))
-    step = half // 4
-    power = band_means(total_power(spectrum.bins[:, : spectrum.bin_at(top_hz) + half]), step)
-    if len(spectrum.bins) < 2 or len(power) < 40:
-        return None
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(power, 24, "edge"), 49)
-    prominence = power / np.maximum(around[:, :24].min(axis=1), around[:, 25:].min(axis=1)).clip(1e-30)
-    tops = 4 + np.flatnonzero(((power == around[:, 19:30].max(axis=1)) & (prominence > 2))[4:-5])
-    if len(tops) < MIN_PEAKS:
-        return None
-    firsts = np.sort(tops[np.argsort(-prominence[tops])[:MAX_PEAKS]]) * step + step // 2 - half
-    bins = np.stack([spectrum.bins[:, first : first + 2 * half] for first in firsts], axis=1)
-    bins /= np.linalg.norm(bins, axis=-1, keepdims=True).clip(1e-18)
-    return _Peaks(bins, firsts / spectrum.duration_s, spectrum.duration_s)
-
-
-def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
+def _find_clocks(peaks: Peaks, reference: int) -> dict[int, Clock]:
     """The clocks of the channels that disagree with the reference."""
     as_given = np.vecdot(peaks.bins[reference], peaks.bins) ** 2
     drifts = _drifts(peaks, peaks.bins, reference)
@@ -116,7 +47,7 @@ def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
     steady = np.pi * np.abs(drifts) * peaks.centre_hz.max() * peaks.duration_s < 2 * HARMLESS_PHASE
     doubted = np.flatnonzero(~(steady & (real > 0.98 * whole) & (whole > 1))).tolist()
 
-    loggers: list[list[_Clock]] = []
+    loggers: list[list[Clock]] = []
     for row in doubted:
         clock = _fit_clock(peaks, row, reference)
         if _is_proven(peaks, row, reference, clock):
@@ -125,7 +56,7 @@ def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
                 like[0].append(clock)
             else:
                 loggers.append([clock])
-    known = [_Clock(*np.median([(c.offset_s, c.drift) for c in logger], axis=0).tolist()) for logger in loggers]
+    known = [Clock(*np.median([(c.offset_s, c.drift) for c in logger], axis=0).tolist()) for logger in loggers]
 
     # A channel too weak to prove a clock by itself can still choose among those that others have proved.
     clocks = {}
@@ -136,20 +67,19 @@ def _find_clocks(peaks: _Peaks, reference: int) -> dict[int, _Clock]:
     return _agreed(peaks, clocks) if clocks else {}
 
 
-def _agreed(peaks: _Peaks, clocks: dict[int, _Clock]) -> dict[int, _Clock]:
+def _agreed(peaks: Peaks, clocks: dict[int, Clock]) -> dict[int, Clock]:
     """Settle the clocks by every pair of channels. Against a single one, resonances line up at false offsets too."""
-    options = [_RIGHT, *dict.fromkeys(clocks.values())]
+    options = [RIGHT, *dict.fromkeys(clocks.values())]
     rows = np.arange(len(peaks.bins))
-    chosen = np.array([options.index(clocks.get(row, _RIGHT)) for row in rows.tolist()])
+    chosen = np.array([options.index(clocks.get(row, RIGHT)) for row in rows.tolist()])
     for by_logger in (False, True, False):
         aligned = peaks.under([options[option] for option in chosen])
         groups = chosen if by_logger else rows
         apart = groups[:, None] != groups
         pairs = (_pairs(peaks.under([clock] * len(rows)), aligned).real.sum(axis=0) for clock in options)
         scores = np.array([np.sum(realness * apart, axis=1) for realness in pairs]) @ ~apart
-        scores += (
-            LOYALTY * np.abs(scores).max(axis=0) * (np.bincount(chosen, minlength=len(options)) / len(rows))[:, None]
-        )
+        shares = np.bincount(chosen, minlength=len(options)) / len(rows)
+        scores += LOYALTY * np.outer(shares, np.abs(scores).max(axis=0))
         chosen = np.where(by_logger & (chosen == 0), 0, scores.argmax(axis=0))
     aligned = peaks.under([options[option] for option in chosen])
     squares, agreed = _pairs(aligned, aligned), {}
@@ -167,16 +97,16 @@ def _pairs(first: Array, second: Array) -> Array:
     return np.asarray((first.swapaxes(0, 1) @ second.transpose(1, 2, 0).conj()) ** 2)
 
 
-def _between(first: _Clock, second: _Clock) -> _Clock:
-    return _Clock(first.offset_s - second.offset_s, first.drift - second.drift)
+def _between(first: Clock, second: Clock) -> Clock:
+    return Clock(first.offset_s - second.offset_s, first.drift - second.drift)
 
 
-def _squares(peaks: _Peaks, row: int, reference: int, clock: _Clock) -> Array:
+def _squares(peaks: Peaks, row: int, reference: int, clock: Clock) -> Array:
     """The squared coherence at each peak under a clock. Squaring makes opposition count as agreement."""
     return peaks.coherence(peaks.undrifted(row, clock.drift), reference, np.array([clock.offset_s]))[:, 0] ** 2
 
 
-def _drifts(peaks: _Peaks, bins: Array, reference: int) -> Array:
+def _drifts(peaks: Peaks, bins: Array, reference: int) -> Array:
     """For each of the (channels, peaks, bins), the drift under which it is most coherent with the reference."""
     products = fft.ifft(bins) * fft.ifft(peaks.bins[reference]).conj()
     slices = products.reshape(*bins.shape[:2], SLICES, -1).sum(axis=-1).swapaxes(0, 1)
@@ -197,7 +127,7 @@ def _summit(places: Array, scores: Array) -> float:
     return float(places[best] + shift * (places[1] - places[0]))
 
 
-def _fit_clock(peaks: _Peaks, row: int, reference: int) -> _Clock:
+def _fit_clock(peaks: Peaks, row: int, reference: int) -> Clock:
     """First the rough offset, from the envelopes, which drift does not disturb; then the drift; then the phases."""
     count = 4 * peaks.bins.shape[-1]
     envelopes = np.abs(fft.ifft(peaks.bins[[row, reference]], count)) ** 2
@@ -214,12 +144,12 @@ def _fit_clock(peaks: _Peaks, row: int, reference: int) -> _Clock:
     offsets_s = np.arange(exact_s[0], exact_s[-1], 1 / (24 * peaks.centre_hz.max()))
     coherence = np.array([np.interp(offsets_s, exact_s, band) for band in slow])
     coherence *= np.exp(2j * np.pi * np.outer(peaks.centre_hz, offsets_s))
-    return _Clock(_summit(offsets_s, np.sum(coherence**2, axis=0).real), drift)
+    return Clock(_summit(offsets_s, np.sum(coherence**2, axis=0).real), drift)
 
 
-def _is_proven(peaks: _Peaks, row: int, reference: int, clock: _Clock) -> bool:
+def _is_proven(peaks: Peaks, row: int, reference: int, clock: Clock) -> bool:
     """Whether the clock makes several coherent peaks real, and does so far better than no correction."""
-    squares, as_given = (_squares(peaks, row, reference, tried) for tried in (clock, _RIGHT))
+    squares, as_given = (_squares(peaks, row, reference, tried) for tried in (clock, RIGHT))
     sizes = np.abs(squares)
     coherent = np.sum(sizes > 0.2) >= MIN_PEAKS and sizes.sum() > 0.4 * MIN_PEAKS
     misfit, misfit_as_given = (sizes.sum() - tried.real.sum() for tried in (squares, as_given))
@@ -230,18 +160,18 @@ def _is_proven(peaks: _Peaks, row: int, reference: int, clock: _Clock) -> bool:
     return bool(coherent and fits and peaks.phase(clock) > HARMLESS_PHASE)
 
 
-def _fault(row: int, clock: _Clock, peaks: _Peaks) -> ChannelFault:
+def _fault(row: int, clock: Clock, peaks: Peaks) -> ChannelFault:
     """Halfway to the largest offset that can be found, it is time that somebody sets the clock."""
     size = f"{abs(clock.offset_s):.3f} s" if abs(clock.offset_s) >= 1 else f"{abs(clock.offset_s) * 1e3:.1f} ms"
     text = f"has a clock that is {size} {'ahead of' if clock.offset_s > 0 else 'behind'} the others"
-    if peaks.phase(_Clock(0, clock.drift)) > HARMLESS_PHASE:
+    if peaks.phase(Clock(0, clock.drift)) > HARMLESS_PHASE:
         text += f" and {'gains' if clock.drift > 0 else 'loses'} {abs(clock.drift) * 1e6:.0f} ppm"
     if abs(clock.offset_s) > max(MAX_OFFSET_SHARE / 2 * peaks.duration_s, FAR_S):
         return ChannelFault(row, "far_clock", f"{text}: set it, before it is too far out to be corrected", False)
     return ChannelFault(row, "clock", text, False)
 
 
-def _realign(spectrum: Spectrum, clocks: dict[int, _Clock]) -> Spectrum:
+def _realign(spectrum: Spectrum, clocks: dict[int, Clock]) -> Spectrum:
     """Read each channel at the times that its clock showed, and break the record where that wraps round."""
     from scipy import ndimage
 
