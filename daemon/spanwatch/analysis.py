@@ -87,7 +87,7 @@ def analyse(
     at `scheduler`. Without either, `workers` threads are used, or local processes if `processes` is set (a script then
     needs its `__main__` guard).
 
-    With `redo_from`, every window from that time on is judged again, and needs no recording; `by` and `why` go on record.
+    With `redo_from`, every window from that time on is judged again. `by` and `why` go on record.
     """
     if redo_from and redo_from.tzinfo is None:
         raise InputError("redo_from has no offset from UTC. Give it a tzinfo.")

@@ -38,7 +38,7 @@ class Measured:
 def plan_windows(extents: Sequence[Extent], grid: Grid) -> Plan:
     plan: Plan = defaultdict(list)
     for extent in extents:
-        starts = set()
+        starts: set[datetime] = set()
         for first, stop in extent.spans:
             starts.update(grid.starts_of(moment(extent.start_s + first / extent.rate_hz), extent.rate_hz, stop - first))
         for start in starts:

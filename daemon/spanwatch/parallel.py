@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 from spanwatch_models.errors import InputError, needs_extra
 
 log = logging.getLogger(__name__)
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 AHEAD = 4  # pieces for each worker, so that a slow one leaves no other idle
 CONNECT_S = 15

@@ -1,4 +1,4 @@
-"""The simulated bridge behind a folder, with the daemon's own driver, archive, analyst and pipeline on a played clock."""
+"""The simulated bridge behind a folder, with the daemon's driver, archive, analyst and pipeline on a played clock."""
 
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from spanwatch_drivers.formats.blocks import declared_start, is_ignored, natural_order, site_recordings
 from spanwatch_drivers.formats.choosing import listed
@@ -16,9 +16,9 @@ from spanwatch_drivers.formats.recording import Recording
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
 from spanwatch_drivers.formats.stamps import DAY_S
 from spanwatch_models.errors import InputError
+from spanwatch_models.surrogate.population import Mapper
 
 logger = logging.getLogger(__name__)
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 MOST_FILES_A_TASK, FEWEST_TASKS = 64, 64
 
 

@@ -16,6 +16,7 @@ from spanwatch_models.modal.spectrum import Spectrum
 
 MAX_DRIFT = 1e-3
 MAX_OFFSET_SHARE = 0.1  # of the record
+PLAIN_GAIN = 3  # the misfit without the clock, over that with it
 LOYALTY = 0.2  # of its score: a channel more likely shares a logger than has a clock of its own
 FAR_S = 10  # a record cut short by a gap makes no smaller offset an urgent one
 HARMLESS_PHASE = np.radians(12)  # at the highest peak; sensors of one kind differ by less
@@ -81,15 +82,22 @@ def _agreed(peaks: Peaks, clocks: dict[int, Clock]) -> dict[int, Clock]:
         shares = np.bincount(chosen, minlength=len(options)) / len(rows)
         scores += LOYALTY * np.outer(shares, np.abs(scores).max(axis=0))
         chosen = np.where(by_logger & (chosen == 0), 0, scores.argmax(axis=0))
-    aligned = peaks.under([options[option] for option in chosen])
-    squares, agreed = _pairs(aligned, aligned), {}
+    return _refined(peaks, [options[option] for option in chosen])
+
+
+def _refined(peaks: Peaks, clocks: list[Clock]) -> dict[int, Clock]:
+    """Each logger's offset from all its channels together. One that explains little of their misfit is dropped."""
+    aligned, refined = peaks.under(clocks), {}
+    squares, as_given = _pairs(aligned, aligned), _pairs(peaks.bins, peaks.bins)
     steps_s = np.linspace(-1, 1, 17) / (8 * peaks.centre_hz.max())
-    for option in set(chosen.tolist()) - {0}:
-        across = squares[:, chosen == option][:, :, chosen == 0].sum(axis=(1, 2))
-        step_s = _summit(steps_s, (across @ np.exp(4j * np.pi * np.outer(peaks.centre_hz, steps_s))).real)
-        clock = replace(options[option], offset_s=options[option].offset_s + step_s)
-        agreed |= dict.fromkeys(rows[chosen == option].tolist(), clock)
-    return dict(sorted(agreed.items()))
+    for clock in set(clocks) - {RIGHT}:
+        rows, right = ([row for row, own in enumerate(clocks) if own == one] for one in (clock, RIGHT))
+        across = squares[:, rows][:, :, right]
+        realness = (across.sum(axis=(1, 2)) @ np.exp(4j * np.pi * np.outer(peaks.centre_hz, steps_s))).real
+        size = np.abs(across).sum()
+        if size - as_given[:, rows][:, :, right].real.sum() > PLAIN_GAIN * (size - realness.max()):
+            refined |= dict.fromkeys(rows, replace(clock, offset_s=clock.offset_s + _summit(steps_s, realness)))
+    return dict(sorted(refined.items()))
 
 
 def _pairs(first: Array, second: Array) -> Array:
@@ -155,7 +163,9 @@ def _is_proven(peaks: Peaks, row: int, reference: int, clock: Clock) -> bool:
     misfit, misfit_as_given = (sizes.sum() - tried.real.sum() for tried in (squares, as_given))
     expected = np.sum((1 - sizes) * peaks.chance(reference))  # the misfit that noise alone gives
     is_good = misfit < (1 - GOOD_FIT) * sizes.sum() and misfit_as_given > 8 * misfit
-    is_fair = misfit < (1 - FAIR_FIT) * sizes.sum() and misfit_as_given > max(3 * misfit, PLAIN_ERROR * sizes.sum())
+    is_fair = misfit < (1 - FAIR_FIT) * sizes.sum() and misfit_as_given > max(
+        PLAIN_GAIN * misfit, PLAIN_ERROR * sizes.sum()
+    )
     fits = (is_good or is_fair) and misfit_as_given > 8 * expected
     return bool(coherent and fits and peaks.phase(clock) > HARMLESS_PHASE)
 
