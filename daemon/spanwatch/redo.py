@@ -114,10 +114,7 @@ def _as_issued(db: Database, window: Row) -> Verdict:
     """As much of a stored verdict as the alert rules read."""
 
     def deck_verdict(row: Row) -> DeckVerdict:
-        findings = tuple(
-            Finding(**{name: tuple(part) if isinstance(part, list) else part for name, part in finding.items()})
-            for finding in json.loads(row["findings"] or "[]")
-        )
+        findings = measurements.rebuilt(tuple[Finding, ...], json.loads(row["findings"] or "[]"))
         return DeckVerdict(row["deck"], Assessment(row["state"], row["reason"], findings=findings))
 
     decks = map(deck_verdict, rows(db, "select * from deck_windows where window_start = ?", window["window_start"]))

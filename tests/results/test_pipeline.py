@@ -98,7 +98,7 @@ def test_late_data_for_a_window_with_results_is_counted_once(site, tmp_path):
     assert (unused["cause"], unused["windows"], unused["seconds"]) == ("late", 1, 600)
 
 
-@pytest.mark.parametrize("stage", [(judging, "assess"), (IdentificationSettings, "identify")])
+@pytest.mark.parametrize("stage", [(judging, "assess_minding_joints"), (IdentificationSettings, "identify")])
 def test_a_window_that_raises_is_recorded_and_the_next_one_runs(site, monkeypatch, stage):
     with monkeypatch.context() as patch:
         patch.setattr(*stage, lambda *_: 1 / 0)
@@ -176,14 +176,14 @@ def test_a_reset_beside_the_daemon_closes_the_alert_and_keeps_the_old_baseline(s
 
 def test_a_reset_in_the_middle_of_a_window_is_not_undone(site, monkeypatch):
     process(site, *map(window, range(LEARNED)))
-    assess = judging.assess
+    assess = judging.assess_minding_joints
 
     def reset_meanwhile(*arguments):
-        monkeypatch.setattr(judging, "assess", assess)
+        monkeypatch.setattr(judging, "assess_minding_joints", assess)
         reset_baseline(site, None, "the owner")
         return assess(*arguments)
 
-    monkeypatch.setattr(judging, "assess", reset_meanwhile)
+    monkeypatch.setattr(judging, "assess_minding_joints", reset_meanwhile)
     process(site, window(LEARNED))
 
     assert states(site)[-2:] == ["normal", "learning"]
@@ -244,3 +244,15 @@ def test_a_damaged_memory_is_refused_with_a_remedy_that_works(site):
 
     reset_baseline(site, None, "the engineer")
     assert process(site, window(1)) == ["judged"]
+
+
+def test_each_channels_level_and_faults_are_stored_and_published(site):
+    samples = vibration(0)
+    samples[:, 2] = 0
+
+    process(site, window(0, samples))
+
+    stored = query(site, "select channel, rms_m_s2, used, faults from channels")
+    assert [rms for _, rms, _, _ in stored[:2]] == pytest.approx(samples[:, :2].std(axis=0), rel=0.05)
+    assert stored[2] == ("A3", None, 0, '[{"kind":"dead","cause":"gives a constant value"}]')
+    assert [channel["used"] for channel in published(site, "modes")[0]["channels"]] == [True, True, False]

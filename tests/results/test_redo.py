@@ -1,7 +1,7 @@
 """Judging again must come out as a fresh run does, and lose nothing."""
 
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -132,10 +132,12 @@ def test_a_measurement_is_kept_to_the_last_bit(site):
     samples[100, 0] = 50
     one = window(99, samples)
     measured = measure(site.all_decks, one, Coverage.of(one))
+    measured = replace(measured, decks=(replace(measured.decks[0], coherences=(0.5, None)),))
 
     with writing(site.data_dir) as db:
         measurements.keep(db, site, measured)
         recalled = measurements.recall(db, site, one.start_utc, measured.coverage)
 
-    assert measured.decks[0].identification.faults
+    assert recalled.decks[0].coherences == (0.5, None)
+    assert recalled.decks[0].identification.faults == measured.decks[0].identification.faults != ()
     np.testing.assert_equal(asdict(recalled), asdict(measured))

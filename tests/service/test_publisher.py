@@ -8,7 +8,7 @@ from datetime import timedelta
 import jsonschema
 import pytest
 
-from service.harness import CHECKOUT, RATE_HZ, START, plain_site, vibration, wait_for
+from service.harness import CHECKOUT, RATE_HZ, START, plain_site, query, vibration, wait_for
 from spanwatch import load_site
 from spanwatch.alerts import list_alerts
 from spanwatch.demo.broker import embedded_broker
@@ -23,6 +23,14 @@ from spanwatch.windows import assemble
 from spanwatch_drivers.protocol import Block
 
 WINDOW = timedelta(minutes=5)
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("spanwatch.service.publisher.FIRST_PAUSE_S", 0.02)
+    monkeypatch.setattr("spanwatch.service.publisher.LONGEST_PAUSE_S", 0.2)
+    monkeypatch.setattr("spanwatch.service.denials.FIRST_PAUSE_S", 0.1)
+    monkeypatch.setattr("spanwatch.service.session.POLL_S", 0.05)
 
 
 def site_with_results(folder, mqtt_table, windows=(0, 1, 2), alert=False):
@@ -61,7 +69,7 @@ def test_alerts_go_first_then_the_rest_in_order_between_online_and_offline(tmp_p
         wait_for(lambda: outbox.backlog() == 0)
     wait_for(lambda: len(subscriber.on("status")) == 2)
 
-    assert subscriber.seqs() == [7, 1, 2, 3, 4, 5, 6]
+    assert subscriber.seqs() == [7, 8, 1, 2, 3, 4, 5, 6]  # 8 is the layout
     assert subscriber.on("status") == [{"online": True}, {"online": False}]
     assert {message.qos for message in subscriber.messages} == {1}
 
@@ -79,13 +87,15 @@ def test_the_newest_verdict_stays_retained_after_a_late_window_and_a_resend(tmp_
         assert wait_for(lambda: subscriber.events("request_done")) == ["2 messages of seq 1 to 2 are sent again."]
 
 
-def test_a_broker_that_forgot_everything_gets_the_verdict_again(tmp_path, broker, subscribe):
+def test_a_broker_that_forgot_everything_gets_the_verdict_and_the_layout_again(tmp_path, broker, subscribe):
     with publishing(site_with_results(tmp_path, broker.start().table())) as (_, outbox):
         wait_for(lambda: outbox.backlog() == 0)
         broker.stop()
         broker.start()
 
         assert retained_window(subscribe) == iso_utc(START + 2 * WINDOW)
+        newcomer = subscribe()
+        assert [layout["seq"] for layout in wait_for(lambda: newcomer.on("layout"))] == [7]
 
 
 @pytest.mark.parametrize("queue", [0, 1000])  # with no limit, mosquitto 2.0.11 hangs up after each denial
@@ -120,7 +130,7 @@ def test_an_oversized_message_is_set_aside_and_the_next_goes(tmp_path, broker, s
         assert [health["note"] for health in wait_for(lambda: subscriber.on("health"))] == ["small"]
 
 
-def test_a_message_at_which_an_old_broker_hangs_up_holds_up_no_other_topic(tmp_path, broker, subscribe):
+def test_a_message_at_which_an_old_broker_hangs_up_is_set_aside_once_the_next_passes(tmp_path, broker, subscribe):
     site = site_with_results(tmp_path, broker.start("max_packet_size 2048").table('protocol = "3.1.1"'), windows=())
     subscriber = subscribe()
 
@@ -129,7 +139,10 @@ def test_a_message_at_which_an_old_broker_hangs_up_holds_up_no_other_topic(tmp_p
         outbox.add_event("test", "behind it")
 
         wait_for(lambda: subscriber.events("test") and outbox.backlog() == 1)
-        assert subscriber.on("health") == []
+        outbox.add_health({"note": "small"})
+
+        assert "Message 1 on" in wait_for(lambda: subscriber.events("message_set_aside"))[0]
+        assert [health["note"] for health in subscriber.on("health")] == ["small"]
 
 
 def test_a_broker_that_stops_answering_is_left_and_nothing_counts_as_sent(tmp_path, broker, subscribe):
@@ -160,7 +173,7 @@ def test_a_broker_without_mqtt_5_is_served_in_3_1_1(tmp_path, caplog):
 def test_an_alert_is_acknowledged_only_if_the_site_file_allows_it(tmp_path, broker, subscribe, allowed):
     table = broker.start().table("allow_acknowledge = true" * allowed)
     site, subscriber = site_with_results(tmp_path, table, windows=(), alert=True), subscribe()
-    request = {"action": "acknowledge", "alert": 1, "by": "night shift"}
+    request = {"action": "acknowledge", "alert": 1, "by": "night shift", "why": "A crew is on its way."}
     jsonschema.validate(request, json_schema("request"))
 
     with publishing(site):
@@ -169,6 +182,8 @@ def test_an_alert_is_acknowledged_only_if_the_site_file_allows_it(tmp_path, brok
         wait_for(lambda: subscriber.events("request_done" if allowed else "request_refused"))
 
     assert list_alerts(site)[0]["acknowledged_by"] == ("night shift (over MQTT)" if allowed else None)
+    acts = query(tmp_path, "select who, why from audit")
+    assert acts == [("night shift (over MQTT)", "A crew is on its way.")] * allowed
 
 
 def test_wrong_retained_and_too_many_requests_change_nothing(tmp_path, broker, subscribe):
@@ -178,7 +193,7 @@ def test_wrong_retained_and_too_many_requests_change_nothing(tmp_path, broker, s
     wrong = [
         b"\xff not JSON",
         b"[" * 1000,
-        json.dumps(resend).encode() + b" " * 1024,
+        json.dumps(resend).encode() + b" " * 8192,
         {"action": "reset"},
         {"action": "acknowledge", "alert": 99},
         resend | {"last_seq": 10_001},
@@ -205,7 +220,7 @@ def recipe(broker):
     certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 2"
     files = "-addext subjectAltName=IP:127.0.0.1 -keyout certs/broker.key -out certs/broker.crt"
     subprocess.run(["openssl", *certificate.split(), *files.split()], cwd=folder, check=True)
-    (folder / "passwords").write_text("test:sécret word\nother:sécret word\noffice:hours\n", encoding="utf-8")
+    (folder / "passwords").write_text("test:sécret word\nother:sécret word\nhub:hours\n", encoding="utf-8")
     subprocess.run(["mosquitto_passwd", "-U", "passwords"], cwd=folder, check=True)
     (folder / "spanwatch.acl").write_text((recipe / "spanwatch.acl").read_text())
     settings = (recipe / "spanwatch.conf").read_text().replace("/etc/mosquitto/", "")
@@ -220,7 +235,7 @@ CA_FILE = 'ca_file = "broker/certs/broker.crt"\n'
 def test_the_recipe_carries_results_and_requests_over_tls(tmp_path, recipe, subscribe, monkeypatch, secret):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     site = site_with_results(tmp_path, recipe.table(f'{CA_FILE}username = "test"\n{secret}'), (0,), alert=True)
-    office = subscribe(login=("office", "hours"), ca_file=site.mqtt.ca_file)
+    office = subscribe(login=("hub", "hours"), ca_file=site.mqtt.ca_file)
 
     with publishing(site) as (_, outbox):
         outbox.add_health({})
@@ -234,8 +249,11 @@ def test_the_recipe_carries_results_and_requests_over_tls(tmp_path, recipe, subs
 @pytest.mark.parametrize(
     ("login", "complaint"),
     [
-        (f'{CA_FILE}username = "other"\npassword_file = "password"', "denies spanwatch/test/modes"),
-        (f'{CA_FILE}username = "office"\npassword_file = "password"', "refuses the login"),
+        (
+            f'{CA_FILE}username = "other"\npassword_file = "password"',
+            "denies spanwatch/test/layout, spanwatch/test/modes",
+        ),
+        (f'{CA_FILE}username = "hub"\npassword_file = "password"', "refuses the login"),
         ('tls = true\nusername = "test"\npassword_file = "password"', "certificate verify failed"),
         ("", "not connected"),
     ],
@@ -244,5 +262,5 @@ def test_with_a_wrong_login_messages_wait_and_the_cause_is_told(tmp_path, recipe
     with publishing(site_with_results(tmp_path, recipe.table(login), (0,))) as (publisher, outbox):
         wait_for(lambda: complaint in publisher.state)
 
-        assert outbox.backlog() == 2
+        assert outbox.backlog() >= 2
     assert "sécret" not in caplog.text

@@ -16,7 +16,7 @@ from spanwatch.strict_json import iso_utc, to_json
 
 log = logging.getLogger(__name__)
 
-POLL_S = 5
+POLL_S = 10
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=30), timedelta(minutes=30)
 MOST_ATTEMPTS = 340  # about a week of the daemon's running time
 

@@ -7,10 +7,11 @@ from contextlib import closing, suppress
 
 from spanwatch.layout import site_layout
 from spanwatch.service.broker import Connection, connect
+from spanwatch.service.denials import Denials
 from spanwatch.service.events import Events
 from spanwatch.service.login import earliest_expiry
 from spanwatch.service.requests import RequestDesk
-from spanwatch.service.session import Denials, Session
+from spanwatch.service.session import Session
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.site import Site
 from spanwatch.store.database import StorageError
@@ -63,13 +64,14 @@ class Publisher:
         if self._has_connected:
             self._events.tell("broker_reconnected", f"The broker is back. It was {self._connection_state.rstrip('.')}.")
         self._connection_state, self._has_connected = "connected", True
-        session = Session(connection, self._outbox, self._events, self._denials)
-        while not stop.is_set():
-            session.step()
-            while connection.requests:
-                self._desk.handle(connection.requests.pop(0))
-            self.progress_s = time.monotonic()
-        session.say_goodbye()
+        with closing(Session(connection, self._outbox, self._events, self._denials)) as session:
+            while not stop.is_set():
+                session.step()
+                while connection.requests:
+                    session.mark_sent()  # or a request for those just sent would find them still waiting
+                    self._desk.handle(connection.requests.pop(0))
+                self.progress_s = time.monotonic()
+            session.say_goodbye()
 
     def _note(self, cause: str) -> None:
         host, port = self._settings.address

@@ -1,9 +1,10 @@
 """Opening and closing the database, write transactions, and small named facts."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -141,6 +142,20 @@ def transaction(db: Database) -> Iterator[None]:
             raise
 
 
+def copy_live(path: Path, target: Path) -> None:
+    """One consistent state of any SQLite file that is in use, in whatever format it has."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _explained(path), closing(_connection(path, "ro")) as source:
+        try:
+            source.execute("vacuum into ?", (str(target),))
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise DiskFull(f"Copying {path}: {error}. Free some space for the copy, or check the disks.") from error
+            raise
+    with target.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def rows(db: Database, sql: str, *parameters: object) -> list[Row]:
     cursor = db.execute(sql, parameters)
     names = [column[0] for column in cursor.description]
@@ -174,10 +189,13 @@ def set_fact(db: Database, name: str, content: object) -> None:
     db.execute("insert or replace into facts values (?, ?)", (name, to_json(content)))
 
 
-def _open(path: Path, mode: str, kind: Format) -> Database:
+def _connection(path: Path, mode: str) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?mode={mode}"
-    connection = sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
-    db = Database(connection, execute_plugins=False)
+    return sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
+
+
+def _open(path: Path, mode: str, kind: Format) -> Database:
+    db = Database(_connection(path, mode), execute_plugins=False)
     with Database(memory=True, execute_plugins=False) as empty:
         known = {migration.name for migration in kind.migrations.pending(empty)}
     if unknown := {migration.name for migration in kind.migrations.applied(db)} - known:

@@ -1,10 +1,16 @@
-"""Each window's measurement in full, so that it can be judged again when its samples are gone."""
+"""Each window's measurement in full, so that it can be judged again when its samples are gone.
+
+The dataclasses' field names are the format, which is part of the database's. A new field needs a default.
+"""
 
 import json
 import zlib
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import is_dataclass
 from datetime import datetime
-from typing import Any
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 from sqlite_utils import Database
@@ -14,15 +20,14 @@ from spanwatch.measurement import DeckMeasurement, Measurement
 from spanwatch.settings.site import Site
 from spanwatch.store.database import value
 from spanwatch.strict_json import iso_utc
-from spanwatch_models.modal.results import ChannelFault, Harmonic, Identification, Mode
+
+_hints = cache(get_type_hints)
 
 
 def keep(db: Database, site: Site, measurement: Measurement) -> None:
-    content = {"channels": _channels(site), "decks": [asdict(deck) for deck in measurement.decks]}
-    text = json.dumps(content, default=_plain, separators=(",", ":"))
-    db.execute(
-        "replace into measurements values (?, ?)", (iso_utc(measurement.start_utc), zlib.compress(text.encode()))
-    )
+    text = json.dumps({"channels": _channels(site), "decks": measurement.decks}, default=_plain, separators=(",", ":"))
+    content = zlib.compress(text.encode())
+    db.execute("replace into measurements values (?, ?)", (iso_utc(measurement.start_utc), content))
 
 
 def recall(db: Database, site: Site, start_utc: datetime, coverage: Coverage) -> Measurement | None:
@@ -30,32 +35,27 @@ def recall(db: Database, site: Site, start_utc: datetime, coverage: Coverage) ->
     stored = value(db, "select content from measurements where window_start = ?", iso_utc(start_utc))
     if stored is None or (content := json.loads(zlib.decompress(stored)))["channels"] != _channels(site):
         return None
-    return Measurement(start_utc, coverage, tuple(map(_deck, content["decks"])))
+    return Measurement(start_utc, coverage, rebuilt(tuple[DeckMeasurement, ...], content["decks"]))
+
+
+def rebuilt(kind: Any, plain: Any) -> Any:
+    """Dataclasses, tuples and arrays from their JSON, by the type hints."""
+    if not isinstance(plain, list | dict):
+        return plain
+    if isinstance(kind, UnionType):
+        return rebuilt(get_args(kind)[0], plain)
+    if isinstance(plain, dict) and isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: rebuilt(_hints(kind)[name], part) for name, part in plain.items()})
+    if get_origin(kind) in (tuple, Sequence):  # of things of one kind
+        return tuple(rebuilt(get_args(kind)[0], part) for part in plain)
+    return np.array(plain["real"]) + 1j * np.array(plain["imag"]) if isinstance(plain, dict) else np.array(plain)
+
+
+def _plain(thing: Any) -> Any:
+    if is_dataclass(thing):
+        return vars(thing)
+    return {"real": thing.real, "imag": thing.imag} if np.iscomplexobj(thing) else thing.tolist()
 
 
 def _channels(site: Site) -> list[list[str]]:
     return [list(deck.channel_names) for deck in site.all_decks]
-
-
-def _plain(array: Any) -> Any:
-    """Every bit is kept. A complex number becomes two, side by side."""
-    return (array.astype(complex).view(float) if np.iscomplexobj(array) else array).tolist()
-
-
-def _deck(plain: dict[str, Any]) -> DeckMeasurement:
-    found = plain["identification"] and _identification(plain["identification"])
-    return DeckMeasurement(**plain | {"identification": found, "faults": _faults(plain)})
-
-
-def _identification(plain: dict[str, Any]) -> Identification:
-    parts = {
-        "modes": tuple(Mode(**mode | {"shape": np.array(mode["shape"]).view(complex)}) for mode in plain["modes"]),
-        "harmonics": tuple(Harmonic(**harmonic) for harmonic in plain["harmonics"]),
-        "faults": _faults(plain),
-        "channel_rms": np.array(plain["channel_rms"]),
-    }
-    return Identification(**plain | parts)
-
-
-def _faults(plain: dict[str, Any]) -> tuple[ChannelFault, ...]:
-    return tuple(ChannelFault(**fault) for fault in plain["faults"])

@@ -24,6 +24,7 @@ KEEP_SENT = timedelta(days=90)
 KEPT_EVENTS = 100_000
 URGENT, ORDINARY, ASKED_AGAIN = 0, 1, 2
 LARGEST_SEQ = 2**63 - 1
+NEWEST_ALERT_FIRST = "iif(topic = 'alert', json_extract(payload, '$.id'), null) desc"  # each one's own stay in order
 NEWEST_LAYOUT = "select max(seq) from outbox where topic = 'layout'"
 
 
@@ -101,26 +102,23 @@ class Outbox:
             database.close(self._db)
 
     def pending(self, limit: int = 20, skip: Collection[int] = (), held_topics: Collection[str] = ()) -> list[Message]:
-        """The next messages to send, alerts first and then by `seq`.
+        """The next messages to send: the newest alert's, the other alerts', and then the rest by `seq`.
 
         It passes over those in `skip` (already in flight), and over topics that the broker denies.
         """
         sql = """select * from outbox where settled is null and topic not in (select value from json_each(?))
-                 and seq not in (select value from json_each(?)) order by priority, seq limit ?"""
-        names = [topic.rpartition("/")[2] for topic in held_topics]
-        return self._give(sql, to_json(names), to_json(list(skip)), limit)
+                 and seq not in (select value from json_each(?)) and priority {} order by {}, seq limit ?"""
+        passed_over = to_json([topic.rpartition("/")[2] for topic in held_topics]), to_json(list(skip))
+        urgent = self._give(sql.format(f"= {URGENT}", NEWEST_ALERT_FIRST), *passed_over, limit)
+        return urgent + self._give(sql.format(f"> {URGENT}", "priority"), *passed_over, limit - len(urgent))
 
-    def newest_verdict(self) -> Message | None:
-        """The verdict that the broker should retain, if it has been sent."""
-        sql = """select * from outbox where topic = 'verdict' and settled is not null and problem is null
-                 and json_extract(payload, '$.window_start') = (select max(window_start) from windows)
-                 order by seq desc limit 1"""
-        return next(iter(self._give(sql)), None)
-
-    def newest_layout(self) -> Message | None:
-        """The layout that the broker should retain, if it has been sent."""
-        sql = f"select * from outbox where seq = ({NEWEST_LAYOUT}) and settled is not null and problem is null"
-        return next(iter(self._give(sql)), None)
+    def to_retain(self) -> list[Message]:
+        """The layout and the verdict that the broker should hold, if they have been sent."""
+        sent = "select * from outbox where settled is not null and problem is null and "
+        verdict = """topic = 'verdict'
+                     and json_extract(payload, '$.window_start') = (select max(window_start) from windows)
+                     order by seq desc limit 1"""
+        return self._give(f"{sent} seq = ({NEWEST_LAYOUT})") + self._give(sent + verdict)
 
     def add_layout(self, layout: Mapping[str, object]) -> None:
         """Publish it, unless it is the one that this stream has already."""
@@ -136,8 +134,8 @@ class Outbox:
     def mark_sent(self, seqs: Iterable[int]) -> None:
         """For messages that the broker has accepted."""
         with self._writing() as now:
-            for seq in seqs:
-                self._db.execute("update outbox set settled = ? where seq = ?", (iso_utc(now), seq))
+            sql = "update outbox set settled = ? where seq in (select value from json_each(?))"
+            self._db.execute(sql, (iso_utc(now), to_json(list(seqs))))
 
     def set_aside(self, seq: int, problem: str) -> None:
         """For a message that can never be sent. `status` counts these, and `resend` tries them again."""

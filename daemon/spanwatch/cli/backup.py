@@ -1,0 +1,33 @@
+"""`spanwatch backup`."""
+
+from pathlib import Path
+
+import click
+
+from spanwatch.cli.common import FILE, json_option, print_json, site_argument
+
+
+@click.command("backup")
+@site_argument
+@click.argument("folder", metavar="FOLDER", type=FILE)
+@click.option("--archive", "with_archive", is_flag=True, help="Copy the raw data too.")
+@click.option("--restore", "is_restore", is_flag=True, help="Put FOLDER back. Stop the daemon first.")
+@json_option
+def command(site_file: Path, folder: Path, with_archive: bool, is_restore: bool, as_json: bool) -> None:
+    """Copy what the site needs to resume into a new FOLDER, or put it back.
+
+    Backing up is safe while the daemon runs.
+    """
+    from spanwatch.backup import back_up, restore
+    from spanwatch.settings.site import load_site
+
+    site = load_site(site_file)
+    manifest, former = restore(site, folder) if is_restore else (back_up(site, site_file, folder, with_archive), None)
+    if as_json:
+        print_json({"folder": folder, "made": manifest.made, "files": list(manifest.sha256), "former": former})
+    elif is_restore:
+        click.echo(f"{site.data_dir} is as it was at {manifest.made}.")
+        if former:
+            click.echo(f"What it held is in {former}; delete that when all is well.")
+    else:
+        click.echo(f"Copied {len(manifest.sha256)} files to {folder}{'' if with_archive else ', without raw data'}.")

@@ -1,0 +1,1 @@
+"""Why a window got its verdict."""
