@@ -37,5 +37,6 @@ def command(source: Path, deck_id: str | None, plot: Path | None, as_json: bool,
         click.echo(f"\n{title}: the % of each true class that is found as")
         rows = zip(found.classes, trial.confusion, strict=True)
         print_table(["True", *found.classes], [(name, *(f"{100 * s:.1f}" for s in shares)) for name, shares in rows])
+    click.echo(f"\nThe last mean, as measured, is most like: {found.latest}.")
     for note in found.notes:
         click.echo(f"Note: {note}")

@@ -62,11 +62,11 @@ def judge_table(
     rows = Rows.of(table.times_s, table.frequencies_hz, table.probes_c)
     baseline_rows = int(np.searchsorted(rows.times_s, until_s))
     chart = chart_history(rows, baseline_rows, works_s, method)
-    states, reasons = Reasons(chart, rows, table.modes, scenarios and scenarios.among(numbers)).of_rows()
+    states, reasons = Reasons(chart, rows, table.modes, scenarios.among(numbers) if scenarios else None).of_rows()
     has_data = np.isfinite(table.frequencies_hz).any(axis=1)
 
     def spread(values: Array, blank: object) -> Array:
-        whole = np.full((len(has_data), *values.shape[1:]), blank, dtype=values.dtype)
+        whole = np.full((len(table.times_s), *values.shape[1:]), blank, dtype=values.dtype)
         whole[has_data] = values
         return whole
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from spanwatch_drivers.formats.zones import moment
-from spanwatch_models.arrays import Array
+from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.suspicion import percent
 from spanwatch_models.history.chart import Chart
 from spanwatch_models.history.rows import Rows
@@ -46,22 +46,23 @@ class Reasons:
         calm = f"No change since the baseline of {day(first_s)} to {day(last_s)}"
         states, reasons = (np.empty(len(self.rows), dtype=object) for _ in range(2))
         is_suspicious = chart.novelty > 1
-        for chosen, state, reason in (
-            (slice(None), "normal", f"{calm}."),
+        rules: tuple[tuple[Mask, str, str], ...] = (
+            (np.ones(len(states), dtype=bool), "normal", f"{calm}."),
             (np.maximum.accumulate(chart.phases == "realigning"), "normal", f"{calm}, but for the declared works."),
             (chart.unfamiliar & ~is_suspicious, "unfamiliar", "Beyond what was learned; new weather can explain that."),
             (is_suspicious, "normal", "The latest rows look different, but have not done so for long enough to count."),
             (np.isnan(chart.novelty), "no_data", "There are too few recent rows to compare."),
             (chart.onsets >= 0, "changed", ""),
             *((chart.phases == phase, "learning", reason) for phase, reason in LEARNING.items()),
-        ):
+        )
+        for chosen, state, reason in rules:
             states[chosen], reasons[chosen] = state, reason
         for start, stop in self._alarmed_days():
             reasons[start:stop] = self._change(start)
         return states, reasons
 
     def _alarmed_days(self) -> list[tuple[int, int]]:
-        """A reason is written when an alarm begins, and anew after each day's rows or when the chart crosses its limit."""
+        """An alarm's reason is written anew after each day's rows, and when the chart crosses its limit."""
         onsets, count = self.chart.onsets, max(self.rows.count_in(24), 1)
         kinds = 2 * onsets + (self.chart.novelty > 1)
         edges = np.flatnonzero(np.diff(kinds, prepend=-2, append=-2)).tolist()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from spanwatch_drivers.formats.cells import is_blank, numbers
 from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.gaps import blank_markers
-from spanwatch_drivers.formats.labels import name_key
+from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.layout import Layout
 from spanwatch_drivers.formats.series import DateOrder, naming, refuse_too_large
 from spanwatch_drivers.formats.stamps import DAY_S, date_orders, parse_dates
@@ -79,12 +80,14 @@ def read_history(
 
 
 def _columns(layout: Layout, wanted: Sequence[str], time: TimeColumn) -> list[int]:
-    """By heading, in any letter case, with or without its unit."""
+    """By heading, in any letter case or punctuation, with or without its unit."""
     found: list[int] = []
     for name in wanted:
-        spellings = (layout.headings, layout.names_and_units()[0])
-        matches = [[c for c, heading in enumerate(each) if name_key(heading) == name_key(name)] for each in spellings]
-        columns = [column for column in matches[0] or matches[1] if column not in time.columns]
+        matches = (
+            [c for c, heading in enumerate(headings) if key(heading) == key(name) and c not in time.columns]
+            for key, headings in product((name_key, letters), (layout.headings, layout.names_and_units()[0]))
+        )
+        columns: list[int] = next(filter(None, matches), [])
         if len(columns) > 1:
             raise InputError(f"two of its columns are called {name!r}. Give each its own name.")
         if not columns:

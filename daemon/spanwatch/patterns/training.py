@@ -46,15 +46,26 @@ class PatternReport:
     def classes(self) -> tuple[str, ...]:
         return (INTACT, *self.scenarios.names)
 
+    @property
+    def latest(self) -> str:
+        """The class of the last day tested, as measured."""
+        return self.classes[int(self.pooled.classifier.classify(self.pooled.healthy[-1:])[0])]
+
     def report(self) -> dict[str, Any]:
         trials = {
             name: {"rows": trial.rows, "samples": len(trial.healthy), "confusion": trial.confusion.round(4)}
             for name, trial in (("single", self.single), ("pooled", self.pooled))
         }
-        shown = {"classes": self.classes, "modes": self.scenarios.modes, "trained": self.trained, "tested": self.tested}
-        return (
-            shown | {"shifts_percent": (100 * np.expm1(self.scenarios.shifts)).round(6), "notes": self.notes} | trials
-        )
+        return {
+            "classes": self.classes,
+            "modes": self.scenarios.modes,
+            "shifts_percent": (100 * np.expm1(self.scenarios.shifts)).round(6),
+            "trained": self.trained,
+            "tested": self.tested,
+            **trials,
+            "latest": self.latest,
+            "notes": self.notes,
+        }
 
     def plot(self, path: str | Path) -> None:
         """The t-SNE pictures and the confusion matrices, as PNG, SVG or PDF."""

@@ -56,6 +56,7 @@ class Normal:
     weather: Weather  # as seen, frost included
     thawed: Weather  # without ice: the least stiff that the sound bridge is at each temperature
     row_stds: Array  # (modes,)
+    rounding: Array  # (modes,): the step between the values that the table can hold, as with peaks of a spectrum
     scatters: tuple[Scatter, Scatter]  # of short pools and of long ones
     slope_stds_per_c: Array  # (modes,)
     baseline_c: Array  # the thawed degrees that the baseline saw
@@ -83,6 +84,7 @@ class Normal:
             weather=weather,
             thawed=thawed,
             row_stds=np.fmax(robust_stds(residuals), short.white_stds),
+            rounding=np.array([_rounding(column) for column in baseline.log_hz.T]),
             scatters=(short, long),
             slope_stds_per_c=np.minimum(slope_stds, STEEPEST_PER_C / 5),
             baseline_c=thawed.known_degrees_c,
@@ -123,7 +125,7 @@ class Normal:
         """(pools, modes, modes): how far the sound bridge's pools may lie from zero, in any weather like theirs."""
         # With no thermometer the main direction is the weather's. A frost is no warm spell, so that leaves it out.
         with_main = self.has_thermometer or not in_frost
-        covariance = scatter.allowed(self.unseen, with_main)
+        covariance = scatter.allowed(self.unseen, with_main) + np.diag((self.rounding / 3) ** 2)
         if self.realigned_at_c is not None:  # the offsets have an error too
             long = self.scatters[1]
             covariance = covariance + (long.covariance if with_main else long.rest)
@@ -166,6 +168,10 @@ def _together(stds: Array, uneven_share: float, with_common: bool = True) -> Arr
     return np.asarray(with_common * np.outer(stds, stds) + np.diag((uneven_share * stds) ** 2))
 
 
+def _rounding(log_hz: Array) -> float:
+    return float(min(np.diff(np.unique(log_hz[np.isfinite(log_hz)])), default=0))
+
+
 def _beyond(at_c: Array, known_c: Array) -> Array:
     if not len(known_c):
         return np.full(len(at_c), UNKNOWN_DISTANCE_C)
@@ -179,12 +185,12 @@ def _expected(weather: Weather, at_c: Array) -> Array:
 
 def _fit_weather(baseline: Rows, shifts: Array) -> tuple[Weather, Weather, Array, Mask]:
     """Both weather models, fitted without the outliers; the residuals; and the rows that show the usual noise."""
-    residuals, at_c = shifts, baseline.filtered_c[:, 0]
+    at_c = baseline.filtered_c[:, 0]
     known = np.isfinite(at_c)
     kinds = known & ~baseline.frosty, at_c >= NEAR_FROST_C, known, np.ones(len(baseline), dtype=bool)
     calm = next(kind for kind in kinds if kind.mean() >= LEAST_SHARE)
-    for attempt in range(3):
-        residuals = residuals - np.nan_to_num(nan_median(residuals[calm])) * (attempt == 0)
+    residuals = shifts - np.nan_to_num(nan_median(shifts[calm]))
+    for _ in range(3):
         bounds = OUTLIER_STDS * np.fmax(robust_stds(residuals[calm]), 2e-4)
         ceilings = np.where((at_c < NEAR_FROST_C)[:, None], FROST_RISE, bounds)
         kept = np.where((residuals > -bounds) & (residuals < ceilings), shifts, np.nan)

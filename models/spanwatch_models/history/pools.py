@@ -12,7 +12,7 @@ from spanwatch_models.robust import nan_median, nan_quantile
 MAD_TO_STD = 1.4826
 LEAST_STD = 1e-5  # in log frequency: a column that never varies must not divide by zero
 LEAST_VALUES, OUTLIER_STDS = 3, 4.0
-OLDEST_SPANS = 3  # a pool reaches back over gaps to at most this many times its usual span
+OLDEST_SPANS, OLDEST_H = 3, 96.0  # over gaps, a pool reaches back so many times its usual span, or else so far
 # A week shows less than the years to come: the variance is multiplied by 1 + this / the baseline's days.
 DOUBT_DAYS = 30.0
 # Slow noise that no baseline can rule out, in log frequency: of all modes together, of each, and of each
@@ -40,7 +40,8 @@ class Pooling:
     def members(self, times_s: Array, values: Array, ends: Array) -> Array:
         """(pools, rows, ...): the values of the pools that end at these rows, NaN where there is none."""
         indices = ends[:, None] - np.arange(self.rows)
-        absent = (indices < 0) | (times_s[ends, None] - times_s[indices.clip(0)] > 3600 * OLDEST_SPANS * self.hours)
+        ages_h = (times_s[ends, None] - times_s[indices.clip(0)]) / 3600
+        absent = (indices < 0) | (ages_h > max(OLDEST_SPANS * self.hours, OLDEST_H))
         gathered = values[indices.clip(0)].astype(float, copy=False)
         gathered[absent] = np.nan
         return np.asarray(gathered)

@@ -55,7 +55,8 @@ def spacing_h(times_s: Array) -> float:
     """The usual time from row to row. Rows that come in bursts, as trains do, are spread over their day."""
     if len(times_s) < 2:
         return 24.0
-    per_day = np.median(np.unique(times_s // DAY_S, return_counts=True)[1])
+    counts = np.unique(times_s // DAY_S, return_counts=True)[1]
+    per_day = np.median(np.repeat(counts, counts))  # a table that changes its pace goes by most of its rows
     step_h = float(np.median(np.diff(times_s))) / 3600
     return max(24 / float(per_day), step_h)
 

@@ -1,0 +1,130 @@
+from datetime import date
+
+import pandas as pd
+import pytest
+
+import histories as sim
+import spanwatch
+from results.support import answer, run
+
+OPTIONS = ("--baseline-until", "2026-07-19", "--frequencies", "f1_hz,f2_hz", "--temperatures", "air_c")
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """Daily rows from 10 June 2026, with a fall on 30 July."""
+    table = sim.as_frame(sim.shifted(sim.daily(sim.simulate(0, 80, sim.spread_modes(2), 160)), 50, -2))
+    return table.assign(time=pd.to_datetime(table.time))
+
+
+@pytest.fixture
+def path(frame, tmp_path):
+    frame.to_csv(tmp_path / "history.csv", index=False)
+    return tmp_path / "history.csv"
+
+
+def verdicts(path, *options):
+    return [(row["time"], row["state"]) for row in answer("history", path, *OPTIONS, *options)["rows"]]
+
+
+def refusal(*arguments):
+    done = run("history", *arguments)
+    assert done.exit_code == 2
+    return " ".join(done.output.split())
+
+
+def test_the_baseline_includes_its_date_and_every_row_has_a_verdict(path):
+    found = dict(verdicts(path))
+
+    assert len(found) == 80
+    assert [found[f"2026-{day}T00:00:00Z"] for day in ("07-19", "07-20", "08-02")] == ["learning", "normal", "changed"]
+
+
+def european(frame, path):
+    text = frame.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y").replace("air_c", "Air_C [°C]")
+    path.write_text("Export of bridge 7\n\n" + text, encoding="cp1252")
+
+
+def in_fahrenheit(frame, path):
+    frame = frame.assign(air_c=1.8 * frame.air_c + 32).rename(columns={"air_c": "air_c (°F)", "f1_hz": "F1 Hz"})
+    frame.to_csv(path, index=False, date_format="%m/%d/%Y")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.csv", european),
+        ("a.csv", in_fahrenheit),
+        ("a.xlsx", lambda frame, path: frame.to_excel(path, startrow=2)),
+        ("a.csv", lambda frame, path: pd.concat([frame[30:], frame[:40]])[::-1].to_csv(path, index=False)),
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_same_verdicts(frame, path, name, save):
+    save(frame, path.with_name(name))
+
+    assert verdicts(path.with_name(name)) == verdicts(path)
+
+
+def test_blanks_zeros_and_markers_are_no_data_and_a_typing_error_is_noted(frame, path):
+    odd = frame.astype({"f1_hz": object, "f2_hz": object})
+    odd.loc[42:45, "f1_hz"], odd.loc[42:45, "f2_hz"] = ["", 0, -9999, "1.5o"], ["n/a", -1, 9999, ""]
+    odd.to_csv(path, index=False)
+
+    found = answer("history", path, *OPTIONS)
+
+    assert [row["state"] for row in found["rows"][41:47]] == ["normal", *["no_data"] * 4, "normal"]
+    assert "'1.5o'" in found["notes"][0]
+
+
+def test_a_date_that_reads_two_ways_is_refused_until_the_order_is_given(frame, path):
+    times = pd.date_range("2026-07-01", periods=80, freq="3h")
+    frame.assign(time=times).to_csv(path, index=False, date_format="%d/%m/%Y %H:%M")
+
+    assert "'01/07/2026 00:00' is ambiguous" in refusal(path, *OPTIONS)
+    assert "--date-order" in refusal(path, *OPTIONS)
+    assert verdicts(path, "--date-order", "day-first")[-1][0] == "2026-07-10T21:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--baseline-until", "07/08/2026"), "--baseline-until: the date '07/08/2026' is ambiguous"),
+        (("--baseline-until", "2026-02-30"), "is no date"),
+        (("--baseline-until", "2026-06-12"), "Its rows run from 10 Jun 2026 to 28 Aug 2026"),
+        (("--frequencies", "f3_hz"), "it has no column 'f3_hz'"),
+        (("--frequencies", "f1_hz,F1_hz"), "named twice"),
+        (("--frequencies", ""), "give --frequencies"),
+        (("--retrofit", "2026-08-05", "2026-08-01"), "end before they begin"),
+        (("--retrofit", "2026-07-01", "2026-08-01"), "within the baseline"),
+        (("--plot", "chart.gif"), "give --plot"),
+    ],
+)
+def test_bad_options_are_refused_with_their_cause(path, options, cause):
+    assert cause in refusal(path, *OPTIONS, *options)
+
+
+def test_a_row_for_each_mode_is_refused_and_not_judged_as_one_mode(frame, path):
+    frame.melt(["time", "air_c"], value_name="hz").to_csv(path, index=False)
+
+    assert "a column for each mode" in refusal(path, *OPTIONS, "--frequencies", "hz")
+
+
+def test_the_table_is_never_written_over(path):
+    before = path.read_bytes()
+
+    assert "give --out" in refusal(path, *OPTIONS, "--out", path)
+    assert path.read_bytes() == before
+
+
+def test_the_summary_the_chart_and_the_saved_table_agree_with_python(path, tmp_path):
+    works = "2026-07-28", "2026-07-31"
+
+    done = run(
+        "history", path, *OPTIONS, "--retrofit", *works, "--plot", tmp_path / "a.svg", "--out", tmp_path / "a.csv"
+    )
+    history = spanwatch.judge_history(path, date(2026, 7, 19), ["f1_hz", "f2_hz"], ["air_c"], retrofits=[works])
+
+    assert "Works of 2026-07-28 to 2026-07-31: f1_hz -" in done.output
+    assert "Latest, 2026-08-28: normal" in done.output
+    assert "<svg" in (tmp_path / "a.svg").read_text()
+    assert list(pd.read_csv(tmp_path / "a.csv").state) == list(history.to_frame().state)
