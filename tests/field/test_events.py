@@ -154,7 +154,7 @@ def test_news_overtakes_a_backlog_and_a_restart_or_lost_sensors_do_not_lose_the_
         assert json.loads(outbox.pending()[0].payload)["peak_m_s2"] == 2.5
 
         bench.restart()
-        bench.wait(3 * 3600)
+        bench.wait(4 * 3600)
         assert query(tmp_path, "select stage, outcome from events") == [("compared", "unknown")]
 
 

@@ -44,8 +44,8 @@ def part_of(site: Site, deck: Deck, part: str) -> str:
 
 
 def check_model(site: Site, deck: Deck) -> Iterator[Check]:
-    if surrogate := load_surrogate(deck):
-        message = f"{deck.surrogate_path.name} is whole, and was made for these channels and {surrogate.region_count} regions."
+    if load_surrogate(deck):
+        message = f"{deck.surrogate_path.name} is whole, and was made for this site file."
         yield Check(part_of(site, deck, "model"), "ok", message)
     else:
         message = "There is none, so a change will be seen but not placed. For a girder, add [bridge]."

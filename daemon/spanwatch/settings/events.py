@@ -9,7 +9,7 @@ from spanwatch_models.shaking.trigger import Rules
 class EventSettings(Section):
     enabled: bool = True
     sta_lta_ratio: float = Field(4, gt=1)
-    traffic_margin: float = Field(1.8, ge=0)
+    traffic_margin: float = Field(2, ge=0)
     min_rms_m_s2: float = Field(0.15, gt=0)
     min_channels: int = Field(2, ge=1)
     before_seconds: float = Field(60, ge=10, le=300)

@@ -80,8 +80,9 @@ class ProbeSettings(Section):
         return Port(str(self.device), self.baud, self.parity, self.stop_bits)
 
     def modbus_probe(self) -> ModbusProbe:
-        scales = {"temperature_scale": self.temperature_scale or 1, "humidity_scale": self.humidity_scale or 1}
-        return ModbusProbe(**self.model_dump(include={"name", *MODBUS_KEYS}) | scales)
+        keys = self.model_dump(include={"name", *MODBUS_KEYS})
+        keys.update(temperature_scale=self.temperature_scale or 1, humidity_scale=self.humidity_scale or 1)
+        return ModbusProbe(**keys)
 
 
 def check_probes(probes: Sequence[ProbeSettings], other_names: Sequence[str]) -> None:

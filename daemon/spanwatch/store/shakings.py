@@ -29,10 +29,10 @@ def is_compared(db: Database, started: datetime) -> bool:
 
 def uncompared(db: Database) -> list[Shaking]:
     columns = ", ".join(field.name for field in fields(Shaking))
-    return [
-        Shaking(**row | {"started": datetime.fromisoformat(row["started"])} | {n: json.loads(row[n]) for n in AS_JSON})
-        for row in rows(db, f"select {columns} from shakings where stage != 'compared' order by started")
-    ]
+    found = rows(db, f"select {columns} from shakings where stage != 'compared' order by started")
+    for row in found:
+        row.update({name: json.loads(row[name]) for name in AS_JSON}, started=datetime.fromisoformat(row["started"]))
+    return [Shaking(**row) for row in found]
 
 
 def forget_lost_records(db: Database, data_dir: Path) -> None:

@@ -9,8 +9,8 @@ from spanwatch_models.robust import nan_median
 from spanwatch_models.shaking.trigger import frame_length, frame_rms
 
 Cause = Literal["earthquake", "impact"]
-QUIET_SHARE, STRONG_SHARE = 0.15, 0.7  # of the highest RMS
-IMPACT_RISE_FRAMES = 2
+QUIET_SHARE, STRONG_SHARE = 0.4, 0.8  # of the highest RMS
+IMPACT_RISE_FRAMES, IMPACT_FADE_FRAMES = 2, 8
 
 
 def peaks_m_s2(samples: Array, first: int) -> Array:
@@ -21,9 +21,9 @@ def peaks_m_s2(samples: Array, first: int) -> Array:
 
 
 def likely_cause(samples: Array, rate_hz: float) -> Cause:
-    """An impact is at its strongest at once, and an earthquake builds up."""
+    """An impact is at its strongest at once and then fades. An earthquake builds up, or goes on."""
     rms = np.linalg.norm(frame_rms(samples, frame_length(rate_hz)), axis=1)
-    strong = int(np.argmax(rms >= STRONG_SHARE * rms.max()))
-    before = rms[max(strong - IMPACT_RISE_FRAMES, 0)]
-    is_fading = rms[-1] < STRONG_SHARE * rms.max() or rms.argmax() <= strong + 1
-    return "impact" if before <= max(QUIET_SHARE * rms.max(), 2 * np.median(rms)) and is_fading else "earthquake"
+    strong = np.flatnonzero(rms >= STRONG_SHARE * rms.max())
+    is_sudden = rms[max(strong[0] - IMPACT_RISE_FRAMES, 0)] <= QUIET_SHARE * rms.max()
+    is_fading = rms.argmax() <= strong[0] + 1 and strong[-1] <= strong[0] + IMPACT_FADE_FRAMES
+    return "impact" if is_sudden and is_fading else "earthquake"

@@ -15,7 +15,7 @@ FRAME_S = 0.5
 FEWEST_FRAME_SAMPLES = 4
 LTA_FRAMES, LTA_LAG_FRAMES = 120, 20  # the lag keeps an earthquake that builds up slowly out of its own LTA
 FIRST_SLOT_FRAMES, SLOT_FRAMES = 120, 1200  # slots start short, so that a new site is armed after a minute
-KEPT_SLOTS = 1008  # a week
+DAY_SLOTS, KEPT_SLOTS = 144, 1008
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Trigger:
         samples = np.concatenate([self._spare, samples]) if spare else samples
         rms = np.concatenate([self._last_rms * continues, frame_rms(samples, length)])
         self._spare, self._last_rms = samples[(len(rms) - 1) * length :].copy(), rms[-1:]
-        stas = np.minimum(rms[:-1], rms[1:])  # a spike or a step spoils one frame, and a deck rings for longer
+        stas = np.minimum(rms[:-1], 2 * rms[1:])  # a spike or a step spoils one frame, and a deck rings for longer
         return [
             Loud((frame - 1) * length - spare, (frame + 1) * length - spare, is_onset)
             for frame, is_onset in self._loud_frames(stas)
@@ -104,4 +104,5 @@ class Trigger:
     def _threshold(self) -> Array | float:
         if not len(self.slots):
             return np.inf
-        return np.maximum(self._rules.traffic_margin * traffic_rms(self.slots), self._rules.min_rms_m_s2)
+        caution = 2 if len(self.slots) < DAY_SLOTS else 1  # the day's heaviest traffic may be still to come
+        return np.maximum(self._rules.traffic_margin * traffic_rms(self.slots), caution * self._rules.min_rms_m_s2)
