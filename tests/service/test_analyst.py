@@ -143,7 +143,7 @@ def test_a_restored_database_gets_the_verdicts_that_it_lacks_from_the_archive(tm
 
     with analysing(tmp_path) as (analyst, samples):
         assert states(tmp_path) == ["learning"]
-        queue_unjudged_samples(analyst._pipeline, samples)
+        queue_unjudged_samples(load_site(tmp_path / "site.toml"))
         analyst.catch_up()
 
     assert query(tmp_path, "select * from frequencies") == before

@@ -83,7 +83,7 @@ class Daemon:
         self._outbox, self._sender, self._vitals, self._events = outbox, sender, vitals, Events(outbox)
         archive = open_folder(site.data_dir)
         self._samples, temperatures = SampleStore(archive, site.channel_names, pipeline.grid), TemperatureStore(archive)
-        recovery.queue_unjudged_samples(pipeline, self._samples)
+        recovery.queue_unjudged_samples(site)
         recovery.tell_of_undatable_samples(self._samples, self._events)
         self._ring = Ring(site, self._samples, temperatures)
         self._housekeeping = Housekeeping(self._ring, self._events, source_of(site).is_live)

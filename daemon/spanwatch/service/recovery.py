@@ -2,21 +2,19 @@
 
 import logging
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from spanwatch.fingerprints import damaged_copy, is_damaged, surrogate_paths
-from spanwatch.pipeline import Pipeline
-from spanwatch.service.archive.files import find_folder
+from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.archive.ring import Ring
 from spanwatch.service.archive.samples import SampleStore, pieces_in
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.undated import Undated
 from spanwatch.service.events import Events
 from spanwatch.settings.site import Site
-from spanwatch.store.database import reading, rows
+from spanwatch.store.database import reading, rows, value
 from spanwatch.store.reserve import RESERVE_BYTES
-from spanwatch.windows import Grid
+from spanwatch.strict_json import iso_utc
 from spanwatch_models.files import whole_file
 
 log = logging.getLogger(__name__)
@@ -24,8 +22,8 @@ log = logging.getLogger(__name__)
 
 def make_room_to_start(site: Site) -> None:
     """On a disk that filled while the daemon was down, the database opens only once old samples have made way."""
-    archive = find_folder(site.data_dir)
-    samples = SampleStore(archive, site.channel_names, Grid(site.acquisition.window))
+    samples = samples_of(site)
+    archive = samples.folder.parent
     ring = Ring(site, samples, TemperatureStore(archive))
     if archive.exists() and ring.free_bytes() < RESERVE_BYTES:
         ring.trim(may_drop_waiting=False)
@@ -51,15 +49,15 @@ def replace_damaged_surrogates(site: Site) -> None:
             _spare(path).replace(path)
 
 
-def queue_unjudged_samples(pipeline: Pipeline, samples: SampleStore) -> None:
+def queue_unjudged_samples(site: Site) -> None:
     """A database that was put back from a backup lacks the verdicts of the newest archived windows."""
-    if (last := pipeline.last_window_start()) is None:
-        return
-    later = (piece for day in samples.days() if day.name >= last.date().isoformat() for piece in pieces_in(day))
-    with reading(pipeline.site.data_dir) as db:
-        disbelieved = {datetime.fromisoformat(row["window_start"]) for row in rows(db, "select * from unused")}
+    with reading(site.data_dir) as db:
+        last = value(db, "select max(window_start) from windows")
+        disbelieved = {row["window_start"] for row in rows(db, "select * from unused where window_start > ?", last)}
+    samples = samples_of(site)
+    later = (piece for day in samples.days() if last and day.name >= last[:10] for piece in pieces_in(day))
     for start, pieces in samples.by_window(later).items():
-        if start > last and start not in disbelieved:
+        if iso_utc(start) > last and iso_utc(start) not in disbelieved:
             samples.queue_again(pieces)
 
 

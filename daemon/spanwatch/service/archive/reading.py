@@ -15,9 +15,13 @@ log = logging.getLogger(__name__)
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
+def samples_of(site: Site) -> SampleStore:
+    return SampleStore(find_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
+
+
 def archived_blocks(site: Site, start_utc: datetime | None = None, end_utc: datetime | None = None) -> Iterator[Block]:
     """The samples from `start_utc` up to `end_utc`, in time order. One piece at a time is in memory."""
-    samples = SampleStore(find_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
+    samples = samples_of(site)
     start_utc, end_utc = (start_utc or EARLIEST).astimezone(UTC), (end_utc or LATEST).astimezone(UTC)
     for piece in _pieces(samples, start_utc, end_utc):
         if block := _read(samples, piece):

@@ -14,7 +14,7 @@ from spanwatch.windows import ROUNDING, clip
 from spanwatch_drivers.protocol import Block, Reading
 
 HOLD_S = 60  # the longest that anything stays in memory alone
-MOST_HELD_VALUES = 8_000_000
+MOST_HELD_VALUES = 600_000  # each is in memory three times while it is written
 MOST_HELD_READINGS = 100_000
 
 
