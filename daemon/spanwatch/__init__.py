@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spanwatch.analysis import analyse as analyse
+    from spanwatch.commissioning import check_site as check_site
     from spanwatch.history.judging import judge_history as judge_history
     from spanwatch.patterns.training import train_patterns as train_patterns
     from spanwatch.settings.site import load_site as load_site
+    from spanwatch.web.report import write_report as write_report
     from spanwatch_drivers.formats import read_recording as read_recording
     from spanwatch_models.errors import InputError as InputError
     from spanwatch_models.inference.published import published_posterior as published_posterior
@@ -18,12 +20,14 @@ _HOMES = {
     "InputError": "spanwatch_models.errors",
     "Surrogate": "spanwatch_models.surrogate.runtime",
     "analyse": "spanwatch.analysis",
+    "check_site": "spanwatch.commissioning",
     "identify": "spanwatch_models.modal.identification",
     "judge_history": "spanwatch.history.judging",
     "load_site": "spanwatch.settings.site",
     "published_posterior": "spanwatch_models.inference.published",
     "read_recording": "spanwatch_drivers.formats",
     "train_patterns": "spanwatch.patterns.training",
+    "write_report": "spanwatch.web.report",
 }
 __all__ = list(_HOMES)
 

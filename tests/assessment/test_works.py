@@ -48,6 +48,17 @@ def test_works_raise_no_alarm_and_are_not_learned_from(campaign):
     assert after == ["learning"] * PER_DAY + ["normal"] * 12
 
 
+def test_a_loss_that_comes_during_the_works_shows_after_them(campaign):
+    relearning_in(campaign, 1)
+    campaign.declare("works", end_days=0.125)
+
+    *earlier, last = campaign.play(6 + PER_DAY + 3, mass(0.07), loss([7], 0.1, start_days=0.05))
+
+    assert set(states_of(earlier[: 6 + PER_DAY])) == {"learning"}
+    assert named(last, "damage") == ["Span 2, third quarter"]
+    assert last.findings[0].loss == pytest.approx(0.1, abs=0.03)
+
+
 @pytest.mark.parametrize("event", [loss([10], 0.5), {"kind": "hinge", "position_m": 33}], ids=["deep loss", "hinge"])
 def test_a_large_change_raises_the_alarm_during_works(campaign, event):
     campaign.declare("works", end_days=5)

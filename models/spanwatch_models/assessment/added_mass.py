@@ -21,9 +21,15 @@ class Loaded:
     """The evidence as it looks if the deck carries a load."""
 
     place: str
-    share: float
+    load: Load
     probability: float
     evidence: Evidence
+
+    def covers(self, loss: Suspicion) -> bool:
+        """A load on the very place of a crack only makes up for the crack's poor fit."""
+        return (
+            bool(np.any(np.array(loss.state[: len(self.load.regions)])[self.load.regions] < 0)) if loss.state else False
+        )
 
 
 def likeliest_load(evidence: Evidence, loads: Loads, standing: tuple[float, ...], common_fall: float) -> Loaded | None:
@@ -42,7 +48,7 @@ def likeliest_load(evidence: Evidence, loads: Loads, standing: tuple[float, ...]
     def weighed(load: Load) -> Loaded:
         loaded = Evidence(evidence.frame, evidence.windows, loads.allowed_for(deviation, load))
         log_odds = load.log_odds + loaded.log_evidence - evidence.log_evidence
-        return Loaded(loads.place(load), load.share, float(expit(log_odds)), loaded)
+        return Loaded(loads.place(load), load, float(expit(log_odds)), loaded)
 
     # The allowance for a load's unevenness must not swallow a crack that fits neither.
     fitting = [loaded for loaded in map(weighed, candidates.values()) if loaded.evidence.misfit <= 1]
@@ -58,7 +64,7 @@ def mixed(plain: Array, loaded: Array, probability: float, rng: np.random.Genera
 
 def load_suspicion(loaded: Loaded, loss: Suspicion | None) -> Suspicion:
     """For a change that the load explains alone. `loss` is how it would read if there were no load."""
-    heavier, windows = f"{percent(loaded.share)} % heavier", loaded.evidence.windows
+    heavier, windows = f"{percent(loaded.load.share)} % heavier", loaded.evidence.windows
     losses = [f"{subject}: {claim}" for subject, claim in loss.claims.items()] if loss and loss.state else []
     is_clear = loaded.probability > SURE or not losses
     return Suspicion(
@@ -75,5 +81,6 @@ def load_suspicion(loaded: Loaded, loss: Suspicion | None) -> Suspicion:
 
 
 def beside_load(suspicion: Suspicion, loaded: Loaded) -> Suspicion:
-    fact = f"A load has been allowed for. {loaded.place}: {percent(loaded.share)} % heavier."
+    size = "" if loaded.covers(suspicion) else f" {loaded.place}: {percent(loaded.load.share)} % heavier."
+    fact = f"This holds even if the deck carries a load.{size}"
     return replace(suspicion, evidence=(*suspicion.evidence, fact))

@@ -50,6 +50,7 @@ def beside_neighbours(
     moved = own and departure(ties, own, neighbours)
     excess = float(np.nanmax(np.abs(moved.excesses))) if moved else 0.0
     standing = memory.whole if memory.whole and deck.name in memory.whole.claims else None
+    local = examination.local
     if moved and excess > 1:
         whole: Suspicion | None = _suspicion(deck, baseline, memory.recent, moved, excess)
     elif standing and not (moved and _is_back(moved, standing, baseline, ties)):
@@ -57,7 +58,11 @@ def beside_neighbours(
     else:
         whole = None if examination.whole is standing else examination.whole
     novelty = max(examination.novelty or 0, excess) if excess else examination.novelty
-    return replace(examination, whole=whole, novelty=novelty)
+    if local and not (local.state or local.may_be_load) and whole and deck.name in whole.claims:
+        # "An unexplained change" says less than the neighbours do, but is as grave and as urgent as before.
+        severity = "critical" if local.severity == "critical" else whole.severity
+        whole, local = replace(whole, severity=severity, patience_h=min(whole.patience_h, local.patience_h)), None
+    return replace(examination, local=local, whole=whole, novelty=novelty)
 
 
 def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:

@@ -84,7 +84,7 @@ def examine(
     whole = shift_suspicion(shift, temperature, len(recent) - 1)
     if whole is None and (shift or not weather.is_familiar(temperature)):
         whole = memory.whole
-    novelty = evidence and max(evidence.novelty, abs(shift_novelty(baseline, weather, temperature, recent)))
+    novelty = max(evidence.novelty, abs(shift_novelty(baseline, weather, temperature, recent))) if evidence else None
     if local or whole or missing:  # by a test that has no distance, or by an alarm that stands
         novelty = max(novelty or 0, 1)
     return Examination(view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty)
@@ -109,7 +109,8 @@ def _allow_for_load(
     if not (loaded := loads and likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)):
         return plain
     view, rng = _look_locally(loaded.evidence, alarmed, False, seed), np.random.default_rng(seed)
-    if view.suspicion and view.suspicion.subjects == plain.suspicion.subjects and loaded.probability < 0.5:
+    names_no_less = view.suspicion and set(view.suspicion.subjects) >= set(plain.suspicion.subjects)
+    if names_no_less and (loaded.probability < 0.5 or loaded.covers(plain.suspicion)):
         return plain
     samples = view.samples or loaded.evidence.sample(rng)
     if plain.samples:

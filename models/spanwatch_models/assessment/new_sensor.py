@@ -60,7 +60,7 @@ def _gain(deck: DeckModel, baseline: Baseline, windows: Series, others: Mask, is
         frame = frame_for(baseline, live, deck.surrogate)
         prepared = frame.prepare(_scaled(windows, is_it, gain))
         deviation = frame.noise.deviation(prepared)
-        return deviation and Evidence(frame, prepared, deviation)
+        return Evidence(frame, prepared, deviation) if deviation else None
 
     gain, without = _rough_gain(baseline.references.shapes, windows.shapes, others, is_it), evidence_on(others, 1)
     for _ in range(2):

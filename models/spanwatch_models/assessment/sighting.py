@@ -62,7 +62,7 @@ def wrong_channels(
     if baseline and baseline.channels == deck.channels and not memory.interlude:
         return rewire(baseline, memory.sensors_of(deck), raw)[2]
     measured = References(raw.log_hz[0], raw.shapes[0])
-    return deck.surrogate and against_model(deck.surrogate, measured, raw.live[0]).faults(deck.channels)
+    return against_model(deck.surrogate, measured, raw.live[0]).faults(deck.channels) if deck.surrogate else None
 
 
 def sight(

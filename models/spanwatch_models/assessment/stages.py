@@ -66,7 +66,7 @@ def learn(turn: Turn, memory: Memory, phase: works.Phase) -> Step:
         return Step(None, replace(memory, learning=None, recent=None), replace(waiting, state="learning"))
     if not found.modes:
         return Step(None, memory, _no_modes(turn, "No mode stands out from the noise."))
-    earlier, sensors = memory.learning and memory.learning.provisional, memory.sensors_of(deck)
+    earlier, sensors = memory.learning.provisional if memory.learning else None, memory.sensors_of(deck)
     sensors, window, faults = rewire(earlier, sensors, turn.raw)
     if sensors.unsettled.any():  # a wrong scale has been put right, and the windows so far hold only a guess of it
         return learn(turn, replace(memory, learning=None, recent=None, sensors=None), phase)
@@ -141,20 +141,19 @@ def watch_works(turn: Turn, baseline: Baseline, memory: Memory, phase: works.Pha
 def _adopt(deck: DeckModel, step: Step, learned: Baseline, examination: Examination | None) -> Step:
     old, memory = step.baseline, step.memory
     assert old is not None and memory.interlude is not None and memory.weather is not None
-    carried = memory.interlude.carried
+    carried = works.change_to_carry(deck, old, memory, examination)
     baseline = with_notes(deck, learned if carried is None else calibrated(deck, without_change(learned, old, carried)))
-    across = [
-        f"Across the works. {subject}: {claim.rstrip(',')}."
-        for suspicion in (examination.suspicions if examination else ())
-        for subject, claim in suspicion.claims.items()
-    ]
-    baseline = replace(baseline, notes=(*across, *baseline.notes))
     cause: Cause = "retrofit" if memory.interlude.is_retrofit else "works"
     sensors = replace(memory.sensors_of(deck), relearning=Sensors.sound(len(deck.channels)).relearning)
     weather = carried_weather(memory.weather, baseline, old) or first_weather(deck, baseline)
     memory = replace(memory, interlude=None, learning=None, backfill=None)
     memory = replace(memory, recent=learned.windows[-RECENT_WINDOWS:], weather=weather, sensors=sensors)
-    done = " ".join([" The baseline after the works is complete with this window.", *baseline.notes])
+    across = [
+        f"Against the old one. {subject}: {claim.rstrip(',')}."
+        for suspicion in (examination.suspicions if examination else ())
+        for subject, claim in suspicion.claims.items()
+    ]
+    done = " ".join([" The baseline after the works is complete with this window.", *across, *baseline.notes])
     return Step(baseline, memory, step.assessment, cause).adding(done)
 
 

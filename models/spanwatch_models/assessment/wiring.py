@@ -81,7 +81,7 @@ def against_model(surrogate: Surrogate, measured: References, live: Mask) -> Wir
         return calibrate(surrogate, References(measured.log_hz, wiring(measured.shapes)), np.ones(count, bool), live)
 
     def misfits(calibration: Calibration) -> Array:
-        return 1 - np.nan_to_num(calibration.macs, nan=0.7)
+        return np.asarray(1 - np.nan_to_num(calibration.macs, nan=0.7))
 
     wiring = _search(model_modes(surrogate), measured, live, OF_DRAWINGS, typical=1)
     if not wiring.is_sound:
@@ -111,7 +111,7 @@ def _search(
         return joined(chosen[:-1]).then(chosen[-1]) if chosen else sound
 
     def misfits(chosen: Sequence[Wiring]) -> Array:
-        return _misfits((expected @ joined(chosen)(measured.shapes * live).T)[None] ** 2, nearness)[0]
+        return _misfits((expected @ joined(chosen)(measured.shapes * live).T)[None] ** 2, nearness).ravel()
 
     while len(moves) < MOST_MOVES and np.sum((now := misfits(moves)) > POOR) >= FEWEST_MENDED:
         move = _best_move(expected, joined(moves)(measured.shapes * live), np.flatnonzero(live), nearness)

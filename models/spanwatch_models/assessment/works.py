@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.common_shift import smoothed_shifts
 from spanwatch_models.assessment.deck import DeckModel
@@ -15,6 +16,7 @@ from spanwatch_models.assessment.realignment import carried_change
 from spanwatch_models.assessment.results import Declaration
 
 COARSE_FALL = 0.06  # in log frequency, below all that weather allows. A 100 mm overlay comes close
+CLEAR_LOSS = 0.05  # a smaller one may be what the works did to the surfacing
 RETROFIT_DAYS = 14
 UNCHANGED_AFTER_H = 24
 
@@ -94,6 +96,16 @@ def changed_nothing(deck: DeckModel, memory: Memory, examination: Examination) -
     is_quiet = not (examination.shift or examination.missing or examination.gain_faults or examination.load)
     is_due = learning.count == max(round(UNCHANGED_AFTER_H / deck.window_h), 3)
     return is_due and is_sharp and is_as_before and is_quiet
+
+
+def change_to_carry(deck: DeckModel, old: Baseline, memory: Memory, examination: Examination | None) -> Array | None:
+    """What the new baseline must not take for normal: the alarm from before, or a clear loss that has come since."""
+    assert memory.interlude is not None
+    interlude, found = memory.interlude, examination and examination.local
+    fits = bool(examination and examination.evidence and examination.evidence.misfit <= 1)
+    if found and found.kind == "damage" and found.loss > CLEAR_LOSS and fits and not interlude.is_retrofit:
+        return carried_change(deck, old, memory, found, interlude.whole)
+    return interlude.carried
 
 
 def words(deck: DeckModel, phase: Phase, memory: Memory) -> str:
