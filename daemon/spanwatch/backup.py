@@ -26,7 +26,8 @@ MANIFEST, SITE_FILE = "backup.json", "site.toml"
 DATABASE, LEDGER = database.SITE.file_name, "folder-ledger.db"
 STATE = (LEDGER, "surrogate*.onnx", "origin", TIMELINE_FILE, "unfinished-window.npz", DATABASE)
 QUEUE = ("archive/format", "archive/samples/waiting/*.npz", "archive/temperatures/*.csv")
-RAW = ("archive/**/*", "events/**/*")
+KEPT = ("archive/samples/kept/**/*.npz", "events/*.npz")  # which outlive the ring
+RING = "archive/**/*"
 
 
 class Manifest(BaseModel):
@@ -48,10 +49,10 @@ def back_up(site: Site, site_file: Path, folder: Path, with_archive: bool = Fals
     with _scratch(folder.absolute().parent) as draft:
         copy = draft / "backup"
         _copy(site_file, copy / SITE_FILE)
-        for path in _matches(site.data_dir, [LEDGER, *QUEUE, *(RAW if with_archive else ()), *STATE]):
+        for path in _matches(site.data_dir, [LEDGER, *QUEUE, *[RING] * with_archive, *KEPT, *STATE]):
             target = copy / path.relative_to(site.data_dir)
             with suppress(FileNotFoundError):  # the daemon has analysed or dropped it since
-                (database.copy_live if path.suffix == ".db" else _copy)(path, target)
+                {".db": database.copy_live, ".npz": _link_or_copy}.get(path.suffix, _copy)(path, target)
         sums = {path.relative_to(copy).as_posix(): _sha256(path) for path in _matches(copy, ["**/*"])}
         made = iso_utc(datetime.now(UTC))
         manifest = Manifest(format=FORMAT, site=site.site.id, version=version("spanwatch"), made=made, sha256=sums)
@@ -90,7 +91,7 @@ def _checked(site: Site, folder: Path) -> Manifest:
         raise InputError(f"{folder} was written by a newer spanwatch. Upgrade spanwatch.")
     if manifest.site != site.site.id:
         raise InputError(f"{folder} is a backup of site {manifest.site!r}, not of {site.site.id!r}. Give its own.")
-    found = {path.relative_to(folder).as_posix(): path for path in _matches(folder, [SITE_FILE, *STATE, *RAW])}
+    found = {path.relative_to(folder).as_posix(): path for path in _matches(folder, [SITE_FILE, *STATE, *KEPT, RING])}
     for name in dict.fromkeys([DATABASE, *manifest.sha256]):
         if name not in found or _sha256(found[name]) != manifest.sha256.get(name):
             raise InputError(f"{folder / name} is missing or damaged. Nothing was changed; take another backup.")
@@ -118,6 +119,15 @@ def _scratch(parent: Path) -> Iterator[Path]:
 def _copy(source: Path, target: Path) -> None:
     with source.open("rb") as original, whole_file(target) as file:
         shutil.copyfileobj(original, file)
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """Recordings are never changed in place, so on their own disk a second name does, and takes no room."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        _copy(source, target)
 
 
 def _sha256(path: Path) -> str:

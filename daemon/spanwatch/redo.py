@@ -37,8 +37,10 @@ class Redo:
         self._issued = {datetime.fromisoformat(row["window_start"]): row for row in rows(self._db, sql, since)}
         self._waiting = deque(self._issued)
         checkpoint = checkpoints.latest(self._db, since_utc) or _without_checkpoint(self._db, since)
-        is_later_reset = "action = 'baseline_reset' and last_window >= ?"
-        self._resets = deque(audit.read_acts(self._db, is_later_reset, checkpoint.window_start))
+        period = checkpoint.window_start, iso_utc(self._waiting[-1])
+        self._resets = deque(
+            audit.read_acts(self._db, "action = 'baseline_reset' and last_window between ? and ?", *period)
+        )
         for row in self._issued.values():
             results.put_on_record(self._db, row["window_start"], now, "redo")
         checkpoints.rewind(self._db, checkpoint, now)

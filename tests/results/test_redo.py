@@ -52,6 +52,7 @@ def record_of(site):
         "views": [query(site, f"select * from {view} order by 1, 2") for view in ("verdicts", "frequencies", "alerts")],
         "memory": memory and asdict(Memory.from_bytes(memory)),
         "baseline": query(site, "select window_start from baselines where retired is null"),
+        "checkpoints": query(site, "select window_start from checkpoints"),
         "counts": query(site, "select value from facts where name like 'watch/%'"),
     }
 

@@ -161,7 +161,7 @@ def test_a_broker_that_stops_answering_is_left_and_nothing_counts_as_sent(tmp_pa
 
 
 def test_a_broker_without_mqtt_5_is_served_in_3_1_1(tmp_path, caplog):
-    with embedded_broker(None) as port:
+    with embedded_broker() as port:
         site = site_with_results(tmp_path, f'[mqtt]\nhost = "127.0.0.1"\nport = {port}\nkeepalive_seconds = 5\n')
         with publishing(site) as (_, outbox):
             wait_for(lambda: outbox.backlog() == 0)

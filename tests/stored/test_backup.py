@@ -64,15 +64,17 @@ def published_stream(site):
 
 
 @pytest.mark.parametrize("options", [[], ["--archive"]])
-def test_samples_that_wait_are_always_copied_and_the_rest_on_request(watching, tmp_path, options):
+def test_samples_that_wait_or_are_kept_are_always_copied_and_the_rest_on_request(watching, tmp_path, options):
     (piece,) = watching.data_dir.glob("archive/samples/2*/*.npz")
-    shutil.copy(piece, watching.data_dir / "archive" / "samples" / "waiting")
+    for folder in ("archive/samples/waiting", "archive/samples/kept/alert/20260302T023500Z", "events"):
+        (watching.data_dir / folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(piece, watching.data_dir / folder)
     answer("backup", site_file(watching), tmp_path / "copy", *options)
     shutil.rmtree(watching.data_dir)
 
     answer("backup", site_file(watching), tmp_path / "copy", "--restore")
 
-    assert len(list(watching.data_dir.rglob(piece.name))) == 1 + len(options)
+    assert len(list(watching.data_dir.rglob(piece.name))) == 3 + len(options)
 
 
 def edit_manifest(**changes):

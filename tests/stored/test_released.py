@@ -17,6 +17,7 @@ from spanwatch.service.archive.reading import archived_window
 from spanwatch.store import database
 from spanwatch.store.formats import second
 from spanwatch.store.lock import exclusive
+from spanwatch.web.dashboard import site_app
 from spanwatch.windows import Window
 from spanwatch_drivers.folder.ledger import Ledger
 from spanwatch_models.errors import InputError
@@ -74,6 +75,15 @@ def test_reading_commands_work_on_an_old_database_and_leave_it_as_it_is(watching
     before = files_of(watching)
 
     assert answer(*command.split(), site_file(watching))
+    assert files_of(watching) == before
+
+
+def test_the_dashboard_shows_an_old_database_and_leaves_it_as_it_is(watching):
+    before, browser = files_of(watching), site_app(watching).test_client()
+
+    page, metrics = browser.get("/"), browser.get("/metrics")
+
+    assert "7.0 % lower than weather explains" in page.text and 'state="changed"} 1' in metrics.text
     assert files_of(watching) == before
 
 

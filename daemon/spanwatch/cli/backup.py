@@ -10,7 +10,7 @@ from spanwatch.cli.common import FILE, json_option, print_json, site_argument
 @click.command("backup")
 @site_argument
 @click.argument("folder", metavar="FOLDER", type=FILE)
-@click.option("--archive", "with_archive", is_flag=True, help="Copy the raw data too.")
+@click.option("--archive", "with_archive", is_flag=True, help="Copy the whole ring of raw data too.")
 @click.option("--restore", "is_restore", is_flag=True, help="Put FOLDER back. Stop the daemon first.")
 @json_option
 def command(site_file: Path, folder: Path, with_archive: bool, is_restore: bool, as_json: bool) -> None:
@@ -30,4 +30,6 @@ def command(site_file: Path, folder: Path, with_archive: bool, is_restore: bool,
         if former:
             click.echo(f"What it held is in {former}; delete that when all is well.")
     else:
-        click.echo(f"Copied {len(manifest.sha256)} files to {folder}{'' if with_archive else ', without raw data'}.")
+        click.echo(
+            f"Copied {len(manifest.sha256)} files to {folder}{'' if with_archive else ', without the raw ring'}."
+        )

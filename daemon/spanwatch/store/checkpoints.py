@@ -26,13 +26,12 @@ class Checkpoint:
 def is_due(db: Database, start_utc: datetime) -> bool:
     """Also after each new baseline, reset and change of settings, so that none lies within what is relearned."""
     last = value(db, "select max(window_start) from checkpoints")
+    acts = "action in ('baseline_reset', 'settings_changed') and last_window >= ? and last_window < ?"
     return bool(
         last is None
         or last <= iso_utc(start_utc - INTERVAL)
         or value(db, "select 1 from baselines where window_start >= ? and retired is null", last)
-        or value(
-            db, "select 1 from acts where action in ('baseline_reset', 'settings_changed') and last_window >= ?", last
-        )
+        or value(db, f"select 1 from acts where {acts}", last, iso_utc(start_utc))
     )
 
 
