@@ -104,7 +104,7 @@ def _modes(key, deck, count, air_c, loss, is_compared, rng):
 def _regions(key, deck, losses, rng):
     for region in deck["regions"]:
         loss = losses.get(region["region"], 0)
-        middle = 1 - loss * rng.normal(1, 0.02) if loss else 1.0
+        middle = 1 - loss * rng.uniform(0.98, 1.02) if loss else 1.0
         quantiles = {name: middle + loss * z for name, z in zip(QUANTILES, (-0.2, -0.08, 0, 0.08, 0.2), strict=True)}
         yield (
             key | quantiles | {"region": region["region"], "mean": middle, "damage_probability": 1.0 if loss else 0.002}

@@ -1,31 +1,27 @@
 """The report of a period: one HTML file with no script and no link, whose figures are those of the page."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
-from itertools import pairwise
 from pathlib import Path
 
 from spanwatch.settings.site import Site
 from spanwatch.store.database import Row, require_database, rows, value
 from spanwatch.strict_json import iso_utc
 from spanwatch.verdicts import WORST_FIRST
+from spanwatch.web.availability import WITH_DATA, Availability
 from spanwatch.web.bridge import Bridge, bridge_of
 from spanwatch.web.moment import Moment, window_after, window_before
 from spanwatch.web.period import FOR_EVER, Period
 from spanwatch.web.site_source import site_source
 from spanwatch.web.source import Source
 from spanwatch.web.templating import environment, stylesheet
-from spanwatch.web.thinning import ALARMS
 from spanwatch.web.view import View
 from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
 
 DEFAULT_LENGTH = timedelta(days=30)
-MAX_MONTHS = 24  # a longer period's availability is given by year
-LONGEST_GAPS = 5
 
 
 @dataclass(frozen=True)
@@ -56,22 +52,19 @@ def write_report(
     with site_source(site, now) as source:
         view = _view(source, bridge_of(source), start, end)
         last_day = view.bridge.local(view.period.end - view.period.window)
-        summary = _summary(view, path or Path(f"{site.site.id}-{last_day:%Y-%m-%d}.html"))
-        page = (
-            environment()
-            .get_template("report.html")
-            .render(
-                view=view,
-                summary=summary,
-                availability=list(_availability(view)),
-                gaps=_gaps(view),
-                last_alarm=_last_alarm(view),
-                baselines=_baselines(view),
-                is_simulated=site.acquisition.driver == "simulated",
-                written=now,
-                version=version("spanwatch"),
-                stylesheet=stylesheet(),
-            )
+        availability = Availability(view)
+        summary = _summary(view, availability, path or Path(f"{site.site.id}-{last_day:%Y-%m-%d}.html"))
+        template = environment().get_template("report.html")
+        page = template.render(
+            view=view,
+            summary=summary,
+            availability=availability,
+            last_alarm=_last_alarm(view),
+            baselines=_baselines(view),
+            is_simulated=site.acquisition.driver == "simulated",
+            written=now,
+            version=version("spanwatch"),
+            stylesheet=stylesheet(),
         )
     with whole_file(summary.path) as file:
         file.write(page.encode())
@@ -95,13 +88,12 @@ def _view(source: Source, bridge: Bridge, start: datetime | None, end: datetime 
         span = f"{bridge.moment(first)} to {bridge.moment(last)}"
         raise InputError(f"{source.site} has verdicts from {span}, and none in that period. Choose another.")
     period = Period.covering(since, until, bridge.window)
-    sql = "select max(window_start) from {states} where window_start >= :start and window_start < :end"
-    shown = source.value(sql + " and state != 'no_data'", **period.bounds)
+    shown = source.value(WITH_DATA + " desc limit 1", **period.bounds)
     events_until = FOR_EVER if end is None else iso_utc(end)
     return View(source, bridge, period, Moment(source, shown) if shown else None, events_until)
 
 
-def _summary(view: View, path: Path) -> Summary:
+def _summary(view: View, availability: Availability, path: Path) -> Summary:
     counts: Counter[str] = Counter()
     for row in view.history.states:
         counts[row["state"]] += row["windows"]
@@ -118,39 +110,9 @@ def _summary(view: View, path: Path) -> Summary:
         reason=verdict.get("reason"),
         stale=verdict.get("window_start", "") < fresh_from,
         states={state: counts[state] for state in WORST_FIRST if counts[state]},
-        availability=1 - counts["no_data"] / view.period.windows,
+        availability=availability.share(),
         alerts=len(view.alerts),
     )
-
-
-def _availability(view: View) -> Iterator[Row]:
-    """By calendar month, or by year."""
-    period, edges = view.period, [view.period.start]
-    months = 1 if (period.end - period.start).days <= 31 * MAX_MONTHS else 12
-    while edges[-1] < period.end:
-        local = view.bridge.local(edges[-1])
-        year, month = divmod(((12 * local.year + local.month - 1) // months + 1) * months, 12)
-        edges.append(min(datetime(year, month + 1, 1, tzinfo=local.tzinfo).astimezone(UTC), period.end))
-    parts = [Period.covering(start, end, period.window) for start, end in pairwise(edges)]
-    counts = view.history.counts(parts)
-    for index, part in enumerate(parts):
-        own = {row["state"]: row["windows"] for row in counts if row["column"] == index and row["state"] != "no_data"}
-        yield {
-            "name": view.bridge.local(part.start).strftime("%B %Y" if months == 1 else "%Y"),
-            "windows": part.windows,
-            "judged": sum(own.values()),
-            "alarms": sum(own.get(state, 0) for state in ALARMS),
-        }
-
-
-def _gaps(view: View) -> list[tuple[datetime, timedelta]]:
-    """The longest stretches with no verdict from data: their starts and lengths."""
-    sql = """select window_start from {states} where window_start >= :start and window_start < :end
-             and state != 'no_data' order by window_start"""
-    starts = [datetime.fromisoformat(row["window_start"]) for row in view.source.rows(sql, **view.period.bounds)]
-    ends = [view.period.start, *(start + view.period.window for start in starts)]
-    gaps = [(end, start - end) for end, start in zip(ends, [*starts, view.period.end], strict=True) if start > end]
-    return sorted(gaps, key=lambda gap: -gap[1])[:LONGEST_GAPS]
 
 
 def _last_alarm(view: View) -> Row | None:

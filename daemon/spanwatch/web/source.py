@@ -47,6 +47,7 @@ class Source:
     layout: Mapping[str, Any] | None  # the body of the `layout` message
     relations: Mapping[str, str]
     now: datetime
+    name: str | None = None  # in place of the layout's
     warning: str | None = None  # why the newest verdict may not be current, whatever its age
     stale_after: timedelta | None = None  # from the newest window's end; left out, two windows
     health: Mapping[str, Any] = field(default_factory=dict)  # the body of the last `health` message

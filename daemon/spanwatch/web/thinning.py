@@ -26,24 +26,21 @@ class History:
 
     @cached_property
     def states(self) -> list[Row]:
-        return self.counts(self.columns)
+        return self.grouped(self.columns, "states", "state", "count(*) as windows, min(window_start) as first")
 
     @cached_property
     def alarms(self) -> list[Row]:
-        return self._grouped(self.columns, "alarms", "deck", "min(window_start) as first")
+        return self.grouped(self.columns, "alarms", "deck", "min(window_start) as first")
 
     @cached_property
     def losses(self) -> list[Row]:
-        return self._grouped(self.columns, "losses", "deck, region", "min(p50) as p50, window_start")
+        return self.grouped(self.columns, "losses", "deck, region", "min(p50) as p50, window_start")
 
     @cached_property
     def stops(self) -> list[str]:
         """The windows that a click on a thinned figure should land on."""
         worst = {row["column"]: row["window_start"] for row in sorted(self.losses, key=lambda row: -row["p50"])}
         return sorted({row["first"] for row in self.states if row["state"] in NOTABLE} | set(worst.values()))
-
-    def counts(self, columns: Sequence[Period]) -> list[Row]:
-        return self._grouped(columns, "states", "state", "count(*) as windows, min(window_start) as first")
 
     def novelty(self, deck: str) -> list[Row]:
         sql = """select c.key as column, min(novelty) as low, max(novelty) as high from json_each(:columns) c
@@ -59,18 +56,20 @@ class History:
         return sorted(notable | set(self.one_in_each(self.period.columns(count)).values()))
 
     def one_in_each(self, columns: Sequence[Period]) -> dict[int, str]:
-        """A window with data from each column that has one."""
+        """A window of each column: one with data on every deck, if there is any."""
         wishes = [
             column.bounds | {"wish": iso_utc(column.start + int(n * GOLDEN % 1 * column.windows) * column.window)}
             for n, column in enumerate(columns)
         ]
-        first = """(select window_start from {{states}} where window_start >= json_extract(c.value, '$.{}')
-                    and window_start < json_extract(c.value, '$.end') and state != 'no_data' order by 1 limit 1)"""
-        sql = f"""select c.key as column, coalesce({first.format("wish")}, {first.format("start")}) as found
-                  from json_each(:columns) c"""
+        tries = (
+            f"""(select window_start from {{states}} where window_start >= json_extract(c.value, '$.{since}')
+                 and window_start < json_extract(c.value, '$.end') and state != '{unwanted}' order by 1 limit 1)"""
+            for since, unwanted in (("wish", "no_data"), ("start", "no_data"), ("wish", ""))
+        )
+        sql = f"select c.key as column, coalesce({', '.join(tries)}) as found from json_each(:columns) c"
         return {row["column"]: row["found"] for row in self.source.rows(sql, columns=to_json(wishes)) if row["found"]}
 
-    def _grouped(self, columns: Sequence[Period], relation: str, keys: str, results: str) -> list[Row]:
+    def grouped(self, columns: Sequence[Period], relation: str, keys: str, results: str) -> list[Row]:
         sql = f"""select c.key as column, {keys}, {results} from json_each(:columns) c
                   cross join {{{relation}}} on window_start >= json_extract(c.value, '$.start')
                       and window_start < json_extract(c.value, '$.end')
