@@ -41,7 +41,7 @@ class Chart:
 
     def healthy(self, rows: Rows) -> Array:
         """The corrected shifts to learn or try damage patterns on. Ice is far larger than those, so frost is blank."""
-        return np.where((self.normal.temperatures_c(rows) < NEAR_FROST_C)[:, None], np.nan, self.corrected)
+        return _without_frost(self.normal, rows, self.corrected)
 
 
 def chart_history(
@@ -131,12 +131,16 @@ def _pools(normal: Normal, rows: Rows, earliest: int, ends: Array) -> tuple[Pool
     return short, long
 
 
+def _without_frost(normal: Normal, rows: Rows, shifts: Array) -> Array:
+    return np.where((normal.temperatures_c(rows) < NEAR_FROST_C)[:, None], np.nan, shifts)
+
+
 def _watch_adapted(chart: Chart, rows: Rows, span: range, first_judged: int, kernel: Kernel) -> None:
     """The paper's way: the median of a day's damage indices in JDA's latent space. It cannot judge a frost."""
     normal, step = chart.normal, stride(rows.row_h)
 
     def features(part: Rows) -> Array:
-        return np.where((normal.temperatures_c(part) < NEAR_FROST_C)[:, None], np.nan, normal.corrected(part))
+        return _without_frost(normal, part, normal.corrected(part))
 
     part, judged = rows[span.start : span.stop], first_judged - span.start
     adapted = adapt(features(rows[chart.phases == "baseline"]), features(part[:judged]), kernel)

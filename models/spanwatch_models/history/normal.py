@@ -1,21 +1,20 @@
 """What a table's baseline says is normal: the frequencies at each temperature, and how sure that is."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.history.pools import OUTLIER_STDS, Pooling, Scatter, robust_stds
+from spanwatch_models.history.fitting import LEAST_SHARE, expected_shifts, fit_weather, mistracked
+from spanwatch_models.history.pools import Pooling, Scatter, robust_stds
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.novelty.deviation import poor_chi_square
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
-from spanwatch_models.novelty.weather import FROST_RISE, STEEPEST_PER_C, THAW_FALL, Weather
+from spanwatch_models.novelty.weather import STEEPEST_PER_C, THAW_FALL, Weather
 from spanwatch_models.retrofit.realignment import fit_offsets
 from spanwatch_models.robust import nan_median
 
-LEAST_SHARE = 0.25  # of the baseline's rows, for those of one kind to stand for all
 LEAST_THAWED_H = 12.0
 # Deviations of a slope beyond the learned temperatures: as a share of itself, and in log frequency per °C.
 # The alarm limit lies at five or more of them.
@@ -24,7 +23,8 @@ LEARNED_LATER, ACROSS_WORKS = 0.25, 0.5  # how much of that doubt stays once a d
 UNKNOWN_STD_C, UNKNOWN_DISTANCE_C = 6.0, 15.0  # for a row whose temperature is blank
 # With no thermometer at all, what the seasons that the baseline has not seen may add: in units of the weather that
 # it did see, and in log frequency.
-UNSEEN_WEATHER, UNSEEN_SHIFT, UNEVEN_SHARE = 2.0, 0.004, 0.25
+UNSEEN_WEATHER, UNEVEN_SHARE = 2.0, 0.25
+UNSEEN_SHIFT, UNEVEN_SHIFT_SHARE = 0.004, 0.75
 SAME_SEASON, SEASON_WEEKS = 0.35, 13  # the share of that which needs no other season, and how soon the rest arrives
 WEEKS, YEAR_S = 52, 365.25 * 86400
 
@@ -69,7 +69,7 @@ class Normal:
         if np.isfinite(baseline.filtered_c[:, 0]).mean() < LEAST_SHARE:
             baseline = replace(baseline, filtered_c=baseline.filtered_c * np.nan, frosty=baseline.frosty & False)
         log_hz = nan_median(baseline.log_hz)
-        weather, thawed, residuals, calm = _fit_weather(baseline, baseline.log_hz - log_hz)
+        weather, thawed, residuals, calm = fit_weather(baseline, baseline.log_hz - log_hz)
         at_c = baseline.filtered_c[:, weather.lag]
         residuals = np.where(calm[:, None], residuals, np.nan)
         short, long = (
@@ -101,12 +101,12 @@ class Normal:
 
     def corrected(self, rows: Rows) -> Array:
         """(rows, modes): the shifts in log frequency that the learned weather leaves, frost included."""
-        return np.asarray(rows.log_hz - self.log_hz - _expected(self.weather, self.temperatures_c(rows)))
+        return np.asarray(rows.log_hz - self.log_hz - expected_shifts(self.weather, self.temperatures_c(rows)))
 
     def residuals(self, rows: Rows) -> Array:
         """(rows, modes): the shifts against the thawed bridge, without values that belong to the mode next door."""
-        expected = self.log_hz + _expected(self.thawed, self.temperatures_c(rows))
-        return np.where(_mistracked(rows.log_hz, expected, self.row_stds), np.nan, rows.log_hz - expected)
+        expected = self.log_hz + expected_shifts(self.thawed, self.temperatures_c(rows))
+        return np.where(mistracked(rows.log_hz, expected, self.row_stds), np.nan, rows.log_hz - expected)
 
     def learning(self, residuals: Array, at_c: Array, frosty: Mask, each_h: float) -> Self:
         """With the degrees that these pools of a calm bridge are the first to show."""
@@ -131,7 +131,7 @@ class Normal:
             covariance = covariance + (long.covariance if with_main else long.rest)
         if not self.has_thermometer:
             seasons = _together(UNSEEN_WEATHER * self.unseen * scatter.main, UNEVEN_SHARE, with_main)
-            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen**2), 2 * UNEVEN_SHARE, with_main)
+            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen), UNEVEN_SHIFT_SHARE, with_main)
             return np.asarray(covariance + self._other_season(conditions.weeks)[:, None, None] ** 2 * seasons)
         slopes, at_c, is_blank = self.weather.slopes_per_c, conditions.at_c, conditions.is_blank
         per_c2 = _together(SLOPE_SHARE * slopes, UNEVEN_SLOPE_SHARE / SLOPE_SHARE) + np.diag(self.slope_stds_per_c**2)
@@ -176,41 +176,3 @@ def _beyond(at_c: Array, known_c: Array) -> Array:
     if not len(known_c):
         return np.full(len(at_c), UNKNOWN_DISTANCE_C)
     return np.asarray(np.abs(at_c[:, None] - known_c).min(axis=1))
-
-
-def _expected(weather: Weather, at_c: Array) -> Array:
-    """A row with no temperature is compared with the baseline's median."""
-    return np.nan_to_num(weather.shifts_at(at_c))
-
-
-def _fit_weather(baseline: Rows, shifts: Array) -> tuple[Weather, Weather, Array, Mask]:
-    """Both weather models, fitted without the outliers; the residuals; and the rows that show the usual noise."""
-    at_c = baseline.filtered_c[:, 0]
-    known = np.isfinite(at_c)
-    kinds = known & ~baseline.frosty, at_c >= NEAR_FROST_C, known, np.ones(len(baseline), dtype=bool)
-    calm = next(kind for kind in kinds if kind.mean() >= LEAST_SHARE)
-    residuals = shifts - np.nan_to_num(nan_median(shifts[calm]))
-    for _ in range(3):
-        bounds = OUTLIER_STDS * np.fmax(robust_stds(residuals[calm]), 2e-4)
-        ceilings = np.where((at_c < NEAR_FROST_C)[:, None], FROST_RISE, bounds)
-        kept = np.where((residuals > -bounds) & (residuals < ceilings), shifts, np.nan)
-        slopes = Weather.from_slopes(kept, baseline.filtered_c, baseline.row_h)
-        at_c = baseline.filtered_c[:, slopes.lag]
-        weather = slopes.learn_many(kept, at_c, baseline.row_h)
-        thawed = slopes.learn_many(kept[~baseline.frosty], at_c[~baseline.frosty], baseline.row_h)
-        residuals = shifts - _expected(weather if baseline.frosty[calm].any() else thawed, at_c)
-    return weather, thawed, residuals, calm
-
-
-def _mistracked(log_hz: Array, expected: Array, stds: Array) -> Mask:
-    """Values that lie where a neighbouring mode belongs, while its column is blank, the same, or swapped with them."""
-    wrong, order = np.zeros(log_hz.shape, dtype=bool), np.argsort(expected[0])
-    astray = np.abs(log_hz - expected) > OUTLIER_STDS * stds
-
-    def lies_at(mode: int, other: int) -> Mask:
-        return np.asarray(astray[:, mode] & (np.abs(log_hz[:, mode] - expected[:, other]) < 3 * stds[other]))
-
-    for mode, other in [*pairwise(order), *pairwise(order[::-1])]:
-        gave_way = np.isnan(log_hz[:, other]) | (log_hz[:, other] == log_hz[:, mode]) | lies_at(other, mode)
-        wrong[:, mode] |= lies_at(mode, other) & gave_way
-    return wrong

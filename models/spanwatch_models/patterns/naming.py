@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.series import Series
+from spanwatch_models.history.fitting import expected_shifts
 from spanwatch_models.history.pools import Pooling, Scatter, stride
 from spanwatch_models.history.rows import spacing_h
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
@@ -85,7 +86,7 @@ def name_for_deck(scenarios: Scenarios, baseline: Baseline, weather: Weather, la
         return TOO_FEW_MODES
 
     def corrected(windows: Series) -> Array:
-        expected = np.nan_to_num(weather.shifts_at(windows.filtered_c[:, weather.lag]))
+        expected = expected_shifts(weather, windows.filtered_c[:, weather.lag])
         return np.asarray(windows.log_hz - baseline.references.log_hz - expected)[:, places]
 
     times_s, healthy = baseline.windows.times_s, corrected(baseline.windows)
