@@ -94,10 +94,16 @@ def test_faults_and_a_rising_wind_are_no_events(site, fault):
 
 
 def test_trains_are_learned_and_remembered_over_a_restart_and_a_far_harder_blow_still_counts(site):
-    play(site, shaken(7200, *range(300, 7200, 900)), 300)
+    play(site, shaken(7200, *range(300, 7200, 600)), 300)
 
     assert play(site, shaken(400, 200), 300, START + 8000 * SECOND) == []
-    assert play(site, shaken(400, 200, peak_m_s2=9), 300, START + 9000 * SECOND)
+    assert play(site, shaken(400, 200, peak_m_s2=12), 300, START + 9000 * SECOND)
+
+
+def test_a_few_hard_shocks_do_not_hide_the_next(site):
+    told = play(site, shaken(9000, *range(4000, 9000, 900), peak_m_s2=8), 300)
+
+    assert sum(shaking.stage == "ended" for _, shaking in told) == 6
 
 
 def test_a_night_and_morning_of_lorries_on_a_quiet_road_set_off_nothing(tmp_path):

@@ -83,7 +83,7 @@ class _Checker:
             yield from check_decks(site, signal)
         names = [] if heard.failure and not heard.probes else names  # they were not heard out
         yield from (_check_probe(name, heard.probes.get(name)) for name in dict.fromkeys([*names, *heard.probes]))
-        if not (names or heard.probes):
+        if not (names or heard.probes or heard.failure):
             message = "None has given a temperature. Small changes of the bridge are seen sooner with one."
             yield Check("probes", "warning", message)
 
@@ -98,7 +98,8 @@ class _Checker:
                 heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."
         for probe in site_status(self._site).health.get("probes", []):
             values = probe["temperature_c"], probe["humidity_percent"], probe["problem"]
-            heard.probes[probe["name"]] = ProbeReport(now, probe["name"], *values)
+            if values != (None, None, None):
+                heard.probes[probe["name"]] = ProbeReport(now, probe["name"], *values)
         return heard
 
     def _archived_until(self) -> datetime | None:

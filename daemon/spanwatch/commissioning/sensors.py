@@ -21,6 +21,7 @@ from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.surrogate.runtime import Surrogate
 
 FAR_FROM_DRAWINGS = 0.15  # in frequency; a built deck is seldom a third stiffer or softer than its drawings
+ENOUGH_FOR_MODES_S = 240
 LONGER = "Check again under traffic, with more --seconds, or beside the running daemon."
 REMEDIES: dict[FaultKind, str] = {
     "dead": "Check the sensor, its cable, its supply and its input.",
@@ -97,10 +98,10 @@ def _faulty(deck: Deck, fault: ChannelFault) -> Check:
 
 def _modes(part: str, found: Identification, surrogate: Surrogate | None) -> Check:
     if not found.modes:
-        message = f"None was found below {found.max_frequency_hz:g} Hz in {found.duration_s:.0f} s."
-        return Check(
-            part, "fix", f"{message} {LONGER} If the bridge is stiffer, raise identification.max_frequency_hz."
-        )
+        message = f"None was found below {found.max_frequency_hz:g} Hz in {found.duration_s:.0f} s. {LONGER}"
+        if found.duration_s < ENOUGH_FOR_MODES_S:
+            return Check(part, "warning", message)
+        return Check(part, "fix", f"{message} If the bridge is stiffer, raise identification.max_frequency_hz.")
     listed = f"Found at {', '.join(f'{mode.frequency_hz:.2f}' for mode in found.modes)} Hz."
     if surrogate is None:
         return Check(part, "ok", listed)

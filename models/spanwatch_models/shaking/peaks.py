@@ -9,8 +9,8 @@ from spanwatch_models.robust import nan_median
 from spanwatch_models.shaking.trigger import frame_length, frame_rms
 
 Cause = Literal["earthquake", "impact"]
-QUIET_SHARE, STRONG_SHARE = 0.4, 0.8  # of the highest RMS
-IMPACT_RISE_FRAMES, IMPACT_FADE_FRAMES = 2, 8
+QUIET_SHARE, STRONG_SHARE, REBOUND_SHARE = 0.4, 0.8, 0.15  # of the highest RMS
+RISE_FRAMES, FADE_FRAMES = 2, 20
 
 
 def peaks_m_s2(samples: Array, first: int) -> Array:
@@ -23,7 +23,8 @@ def peaks_m_s2(samples: Array, first: int) -> Array:
 def likely_cause(samples: Array, rate_hz: float) -> Cause:
     """An impact is at its strongest at once and then fades. An earthquake builds up, or goes on."""
     rms = np.linalg.norm(frame_rms(samples, frame_length(rate_hz)), axis=1)
-    strong = np.flatnonzero(rms >= STRONG_SHARE * rms.max())
-    is_sudden = rms[max(strong[0] - IMPACT_RISE_FRAMES, 0)] <= QUIET_SHARE * rms.max()
-    is_fading = rms.argmax() <= strong[0] + 1 and strong[-1] <= strong[0] + IMPACT_FADE_FRAMES
-    return "impact" if is_sudden and is_fading else "earthquake"
+    strong = int(np.argmax(rms >= STRONG_SHARE * rms.max()))
+    is_sudden = rms[max(strong - RISE_FRAMES, 0)] <= QUIET_SHARE * rms.max() and rms.argmax() <= strong + 1
+    fading = rms[rms.argmax() :][:FADE_FRAMES]
+    rebound = np.max(fading - np.minimum.accumulate(fading))
+    return "impact" if is_sudden and rebound <= REBOUND_SHARE * rms.max() else "earthquake"

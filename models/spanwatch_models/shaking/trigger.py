@@ -98,7 +98,8 @@ class Trigger:
     def _learn(self, stas: Array, ends_slot: bool) -> None:
         self._slot, self._slot_frames = np.maximum(self._slot, stas.max(axis=0)), self._slot_frames + len(stas)
         if ends_slot:
-            self.slots = np.vstack([self.slots[1 - KEPT_SLOTS :], self._slot])
+            capped = np.minimum(self._slot, self._least_rms)  # or a few aftershocks would hide the next
+            self.slots = np.vstack([self.slots[1 - KEPT_SLOTS :], capped])
             self._slot, self._slot_frames, self._least_rms = np.zeros_like(self._slot), 0, self._threshold()
 
     def _threshold(self) -> Array | float:
