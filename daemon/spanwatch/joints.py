@@ -54,14 +54,13 @@ def assess_minding_joints(
 def _tallied(deck: Deck, tally: Continuity | None, found: Identification, measured: Coherences) -> Continuity | None:
     if deck.bridge is None or (tally and tally.is_settled) or all(coherence is None for coherence in measured):
         return tally
-    live = tuple((found.channel_rms > 0).tolist())
-    drawn = _drawn(deck.bridge.girder(), deck.sensors, deck.identification.max_frequency_hz, live)
+    drawn = drawn_coherences(_model(deck.bridge.girder(), deck.sensors, deck.identification.max_frequency_hz), found)
     return (tally or Continuity()).after(measured, drawn) if len(drawn) == len(measured) else tally
 
 
 @lru_cache(64)
-def _drawn(girder: Girder, sensors: tuple[Sensor, ...], top_hz: float, live: tuple[bool, ...]) -> Coherences:
-    return drawn_coherences(GirderModel(girder, sensors, top_hz), np.array(live))
+def _model(girder: Girder, sensors: tuple[Sensor, ...], top_hz: float) -> GirderModel:
+    return GirderModel(girder, sensors, top_hz)
 
 
 def _advice(deck: Deck, parted: list[bool]) -> str:
@@ -78,10 +77,7 @@ def _advice(deck: Deck, parted: list[bool]) -> str:
         remedy = f"Add {', '.join(map(str, piers))} to `joints`"
     elif len(piers) == len(deck.bridge.spans_m) - 1:
         which, remedy = "The spans", 'Set `joints = "all"`'
-    doubt = " A pier beside a span with no sensor is a guess: see the drawings." * (
-        len(spans) < len(deck.bridge.spans_m)
-    )
     return (
-        f"{which} do not move together, as on a continuous deck they would. {remedy} in [bridge], and run "
-        f"`spanwatch model build`.{doubt}"
+        f"{which} do not move together, as on a continuous deck they would. {remedy} in [bridge], check that against "
+        "the drawings, and run `spanwatch model build`."
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from spanwatch.modelling.loading import placements_of
+from spanwatch.modelling.loading import drawings_of, placements_of
 from spanwatch.settings.site import Deck
 from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
@@ -27,7 +27,10 @@ def install(outcome: Outcome, deck: Deck, path: Path) -> Surrogate:
 
 def card_for(outcome: Outcome, deck: Deck) -> Card:
     spans_m = deck.bridge.spans_m if deck.bridge else ()
-    return replace(outcome.card, channels=deck.channel_names, spans_m=spans_m, placements=placements_of(deck))
+    drawings = () if outcome.card.run_bounds else tuple(drawings_of(deck).items())  # or it models another's runs
+    return replace(
+        outcome.card, channels=deck.channel_names, spans_m=spans_m, placements=placements_of(deck), drawings=drawings
+    )
 
 
 def describe_failure(scores: tuple[ModeScore, ...]) -> str:

@@ -1,6 +1,7 @@
 """Loads a deck's surrogate, and refuses one that was made for something else."""
 
-from dataclasses import astuple
+import json
+from dataclasses import asdict, astuple
 
 import numpy as np
 
@@ -14,6 +15,16 @@ SAME_PLACE_M = 0.01
 
 def placements_of(deck: Deck) -> tuple[Placement, ...]:
     return tuple(Placement(s.position_m, s.offset_m, s.height_m, s.direction) for s in deck.sensors)
+
+
+def drawings_of(deck: Deck) -> dict[str, str]:
+    """The girder's values, but for its place in a viaduct and its spans, which may differ by a rounding."""
+    values = asdict(deck.bridge.girder()) if deck.bridge else {}
+    return {
+        key: json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)  # 0 is 0.0
+        for key, value in values.items()
+        if key not in ("first_span", "spans_beyond", "spans_m")
+    }
 
 
 def load_surrogate(deck: Deck) -> Surrogate | None:
@@ -49,7 +60,9 @@ def mismatch_of(surrogate: Surrogate, deck: Deck) -> str | None:
     for name, made_for, now in zip(deck.channel_names, card.placements, placements_of(deck), strict=True):
         if made_for.direction != now.direction or not _same_lengths(astuple(made_for)[:3], astuple(now)[:3]):
             return f"other channels: {name} was {_describe(made_for, deck)}, and is now {_describe(now, deck)}"
-    return None
+    drawings = drawings_of(deck)
+    changed = [key for key, made_with in card.drawings if drawings.get(key, made_with) != made_with]
+    return f"another girder: [bridge] now has other values of {', '.join(changed)}" if changed else None
 
 
 def _same_lengths(first_m: tuple[float, ...], second_m: tuple[float, ...]) -> bool:

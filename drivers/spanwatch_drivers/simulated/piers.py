@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from spanwatch_drivers.simulated.deck import BuiltDeck, TrueModes
 from spanwatch_models.arrays import Array
@@ -24,6 +23,8 @@ class Row:
         """The modes of the whole row, from each deck's own. A pier that yields to one deck moves the next."""
         if len(apart) == 1:
             return apart[0]
+        from scipy.linalg import block_diag  # 20 MB, which the recorder of a continuous bridge is spared
+
         labels = [label for modes in apart for label in modes.labels]
         families, deck = np.array([label.family for label in labels]), _deck_of_each_mode(apart)
         near, far = np.vstack([_reactions(modes) for modes in apart]).T

@@ -1,7 +1,7 @@
 """Earthquakes and impacts: what they add to a deck's accelerations."""
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from spanwatch_drivers.simulated.chance import stream
 from spanwatch_drivers.simulated.deck import BAND_OVERSHOOT, BuiltDeck, TrueModes

@@ -1,7 +1,7 @@
 """Vehicles cross the deck, and the deck rings."""
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from spanwatch_drivers.simulated.deck import BAND_OVERSHOOT, TrueModes
 from spanwatch_drivers.simulated.piers import Row

@@ -71,6 +71,7 @@ class Card:
     left_out: tuple[LeftOut, ...] = ()
     spans_m: tuple[float, ...] = ()  # empty, like the placements, for a site with no girder
     placements: tuple[Placement, ...] = ()
+    drawings: tuple[tuple[str, str], ...] = ()  # each value of the girder that it models, as text
     format_version: int = FORMAT_VERSION
 
     def to_json(self) -> str:

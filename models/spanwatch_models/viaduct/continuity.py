@@ -13,10 +13,13 @@ from spanwatch_models.structure.girder import Girder, Sensor, cell_of
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.viaduct.spectra import resonances, segment_spectra
 
-APART, BOUND_TOGETHER = 0.6, 0.85  # the coherence that is measured, and that which the drawings promise
+APART, BOUND_TOGETHER = 0.55, 0.85  # the coherence that is measured, and that which the drawings promise
 HIGH_DAMPING = 0.03
 RESOLUTION, FEWEST_SEGMENTS, MOST_SEGMENTS = 0.03, 16, 120
-CLEAR_PEAK = 30  # times the median of a channel's spectrum
+NOISE_QUANTILE, SLIGHT_PEAK, CLEAR_PEAK = 0.1, 10, 100  # of a channel's spectrum; times that
+# A pier may pass a few percent of a span's motion to a neighbour that is otherwise still. The drawings must promise more.
+MEASURED_SHARE, DRAWN_SHARE = 0.06, 0.15
+LOWEST_MODE_WITHIN = 1.3  # of the drawings' frequency. If it is lost in the noise, the rest may all be local twists
 FEWEST_WINDOWS, ENOUGH_WINDOWS, APART_SHARE = 2, 48, 0.7
 
 Coherences = Sequence[float | None]  # between each span that has sensors and the next; None where it cannot be told
@@ -28,41 +31,47 @@ def spans_of(girder: Girder, sensors: Sequence[Sensor]) -> Array:
 
 
 def measured_coherences(found: Identification, samples: Array, rate_hz: float, spans: Array) -> Coherences:
-    """The highest between any two of their channels, at any mode. Each span must ring well above its noise."""
+    """The highest between any two of their channels, at any mode, were there no noise. Each span must ring clearly."""
     sound = found.channel_rms > 0
-    sound[[fault.channel for fault in found.faults if "clock" in fault.kind]] = False
+    sound[[fault.channel for fault in found.faults if fault.kind in ("clock", "far_clock", "wrong_unit")]] = False
     unknown = (None,) * (len(np.unique(spans)) - 1)
     if not (unknown and found.modes and sound.any()):
         return unknown
     modes_hz = np.array([mode.frequency_hz for mode in found.modes])
-    scaled = samples[:, sound] / found.channel_rms[sound].astype(np.float32)
-    hz, spectra = segment_spectra(scaled, rate_hz, RESOLUTION * modes_hz[0], MOST_SEGMENTS)
+    hz, spectra = segment_spectra(found, samples, sound, rate_hz, RESOLUTION * modes_hz[0], MOST_SEGMENTS)
     if len(spectra) < FEWEST_SEGMENTS:
         return unknown
     at_modes = spectra[..., np.abs(hz[:, None] - modes_hz).argmin(axis=0)].transpose(2, 1, 0)
-    floors = np.median(np.mean(np.abs(spectra[..., hz <= found.max_frequency_hz]) ** 2, axis=0), axis=1)
-    rings = np.mean(np.abs(at_modes) ** 2, axis=2).max(axis=0) > CLEAR_PEAK * floors
-    return _between_spans(at_modes @ at_modes.conj().swapaxes(1, 2), spans[sound], rings, np.unique(spans))
+    noise = np.quantile(np.sum(np.abs(spectra) ** 2, axis=0), NOISE_QUANTILE, axis=1)
+    cross = at_modes @ at_modes.conj().swapaxes(1, 2) - np.diag(noise)
+    heights = np.sum(np.abs(at_modes) ** 2, axis=2) / noise
+    cross *= np.maximum(heights[:, None], heights[..., None]) > SLIGHT_PEAK * ~np.eye(len(noise), dtype=bool)
+    rings = heights.max(axis=0) > CLEAR_PEAK
+    scales = found.channel_rms[sound] / found.channel_rms.max()
+    return _between_spans(cross * np.outer(scales, scales), MEASURED_SHARE, spans[sound], rings, np.unique(spans))
 
 
-def drawn_coherences(model: GirderModel, live: Mask) -> Coherences:
-    """What the live channels would show if the girder were as drawn, and well damped."""
-    modes, spans = model.modes(), spans_of(model.girder, model.sensors)
+def drawn_coherences(model: GirderModel, found: Identification) -> Coherences:
+    """What the window's live channels would show if the girder were as drawn, and well damped."""
+    modes, spans, live = model.modes(), spans_of(model.girder, model.sensors), found.channel_rms > 0
     modes_hz, shapes = modes.frequencies_hz[0], modes.shapes[0][:, live]
+    is_lowest_seen = found.modes[0].frequency_hz < LOWEST_MODE_WITHIN * modes_hz[0]
     peaks = resonances(modes_hz[modes_hz < 0.9 * model.max_frequency_hz], modes_hz, HIGH_DAMPING)
-    cross = (shapes.T * peaks[:, None]) @ shapes + 1e-3 * peaks.max(initial=0) * np.eye(live.sum())
-    return _between_spans(cross, spans[live], np.ones(live.sum(), bool), np.unique(spans))
+    cross = (shapes.T * peaks[:, None]) @ shapes
+    return _between_spans(cross, DRAWN_SHARE, spans[live], np.full(live.sum(), is_lowest_seen), np.unique(spans))
 
 
-def _between_spans(cross: Array, spans: Array, counts: Mask, every_span: Array) -> Coherences:
+def _between_spans(cross: Array, least_share: float, spans: Array, counts: Mask, every_span: Array) -> Coherences:
     """From cross-spectra (frequencies, channels, channels). A span needs one channel that `counts`."""
-    powers = np.maximum(np.abs(np.diagonal(cross, axis1=1, axis2=2)), 1e-30)
-    highest = (np.abs(cross) ** 2 / powers[:, None] / powers[..., None]).max(axis=0, initial=0)
+    powers = np.maximum(np.diagonal(cross, axis1=1, axis2=2).real.astype(float), 1e-30)
+    first, second, shared = powers[:, None], powers[..., None], np.abs(cross)
+    is_felt = shared > least_share * np.maximum(first, second)
+    highest = (is_felt * shared**2 / first / second).max(axis=0, initial=0).clip(max=1)
     return tuple(
-        round(float(highest[spans == first][:, spans == second].max()), 3)
-        if counts[spans == first].any() and counts[spans == second].any()
+        round(float(highest[spans == left][:, spans == right].max()), 3)
+        if counts[spans == left].any() and counts[spans == right].any()
         else None
-        for first, second in pairwise(every_span)
+        for left, right in pairwise(every_span)
     )
 
 

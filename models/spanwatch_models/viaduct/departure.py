@@ -9,8 +9,10 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.robust import nan_median
 from spanwatch_models.viaduct.ties import POOLED, Record, Ties
 
-# The limits, in log frequency. Spans differ most near freezing, where the weather also swings them furthest.
-MILD_LIMIT, ROUGH_LIMIT, SWING_SHARE = 0.007, 0.015, 0.35
+# The limits, in log frequency. Spans differ more far from the baseline's weather, and most near freezing, where a
+# day's weather also swings them furthest.
+MILD_LIMIT, FAR_LIMIT, ROUGH_LIMIT = 0.007, 0.011, 0.015
+LEVEL_SHARE, SWING_SHARE, DAY_S = 0.35, 0.6, 86400
 NEW_WEATHER_SHARE = 0.3  # of the way from any learned weather
 SCATTERS = 3  # of one window; the pool's is half of that
 
@@ -44,8 +46,10 @@ def _vote(ties: Ties, own: Record, other: Record) -> Array:
     levels, differences = own.beside(other)
     expected, distances = ties.expected(other, levels[-POOLED:])
     shifts = differences[-POOLED:] - expected
-    swing = np.fmax.reduce(np.abs([*levels[-POOLED:], np.fmax.reduce(levels) - np.fmin.reduce(levels)]))
+    today = levels[own.times_s >= own.times_s[-1] - DAY_S]
+    far = np.clip(LEVEL_SHARE * np.abs(nan_median(levels[-POOLED:])), MILD_LIMIT, FAR_LIMIT)
+    rough = np.minimum(SWING_SHARE * (np.fmax.reduce(today) - np.fmin.reduce(today)), ROUGH_LIMIT)
     scatter = nan_median(np.abs(np.diff(differences, axis=0)))  # about one window's standard deviation
-    limits = np.fmax(np.clip(SWING_SHARE * swing, MILD_LIMIT, ROUGH_LIMIT), SCATTERS * scatter)
+    limits = np.fmax.reduce([far, rough, SCATTERS * scatter])
     is_seen = np.isfinite(shifts).sum(axis=0) >= POOLED / 2
     return np.where(is_seen, [nan_median(shifts), limits + NEW_WEATHER_SHARE * nan_median(distances)], np.nan)

@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import nnls
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.modal.results import Identification, Mode
@@ -29,10 +28,10 @@ def without_leakage(found: Identification, samples: Array, rate_hz: float) -> Id
     alike = [pair for pair in combinations(modes, 2) if _may_be_one(*pair)]
     if not alike:
         return found
-    hz, spectra = segment_spectra(samples[:, live], rate_hz, RESOLUTION * alike[0][0].frequency_hz, MOST_SEGMENTS)
+    hz, spectra = segment_spectra(found, samples, live, rate_hz, RESOLUTION * alike[0][0].frequency_hz, MOST_SEGMENTS)
     if not len(spectra):
         return found
-    powers = [_power(mode, modes, hz, mode.shape[live].conj() @ spectra) for mode in modes]
+    powers = [_power(mode, modes, hz, (mode.shape * found.channel_rms)[live].conj() @ spectra) for mode in modes]
     while couplings := {
         (i, j): coupling
         for i, j in combinations(range(len(modes)), 2)
@@ -66,6 +65,8 @@ def _coupling(first: Mode, second: Mode, first_power: float, second_power: float
 
 def _power(mode: Mode, modes: list[Mode], hz: Array, along_its_shape: Array) -> float:
     """From a fit of every mode's resonance, and of the noise, to the spectrum around it."""
+    from scipy.optimize import nnls
+
     near = np.abs(hz / mode.frequency_hz - 1) < WIDEST_GAP
     spectrum = np.mean(np.abs(along_its_shape[:, near]) ** 2, axis=0)
     peaks = resonances(hz[near], *np.array([(m.frequency_hz, m.damping_ratio) for m in modes]).T)

@@ -1,28 +1,32 @@
 """Short spectra of a record's channels."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from spanwatch_models.arrays import Array
+from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.modal.results import Identification
 
 
-def segment_spectra(samples: Array, rate_hz: float, step_hz: float, most: int) -> tuple[Array, Array]:
-    """Frequencies, and the spectra (segments, channels, frequencies) of up to `most` half-overlapping segments.
+def segment_spectra(
+    found: Identification, samples: Array, channels: Mask, rate_hz: float, step_hz: float, most: int
+) -> tuple[Array, Array]:
+    """The band's frequencies, and the spectra (segments, channels, frequencies) of half-overlapping segments.
 
-    Segments with a gap are left out. Each has unit power, so that neither one lorry nor one spike outweighs the rest.
+    Each channel is divided by its RMS, and each segment by its power, so that no lorry or spike outweighs the rest.
+    Segments with a gap are left out.
     """
     size = fft.next_fast_len(max(round(rate_hz / step_hz), 16), real=True)
     hz = fft.rfftfreq(size, 1 / rate_hz)
-    if len(samples) < size:
-        return hz, np.zeros((0, samples.shape[1], len(hz)), complex)
-    segments = sliding_window_view(samples, size, axis=0)[:: size // 2]
-    gaps = np.append(0, np.cumsum(~np.isfinite(samples.sum(axis=1))))
-    starts = size // 2 * np.arange(len(segments))
-    segments = segments[np.flatnonzero(gaps[starts + size] == gaps[starts])[:most]]
-    segments = (segments - segments.mean(axis=2, keepdims=True)) * np.hanning(size).astype(np.float32)
-    powers = np.sum(segments**2, axis=(1, 2), keepdims=True)
-    return hz, fft.rfft(segments / np.sqrt(np.maximum(powers, 1e-30)))
+    hz, scales = hz[hz <= found.max_frequency_hz], found.channel_rms[channels, None]
+    spectra, taper = [], np.hanning(size)
+    for start in range(0, len(samples) - size + 1, size // 2):
+        segment = samples[start : start + size, channels].T
+        if np.isfinite(segment).all():
+            spectrum = fft.rfft((segment - segment.mean(axis=1, keepdims=True)) * taper)[:, : len(hz)] / scales
+            spectra.append((spectrum / max(np.linalg.norm(spectrum), 1e-30)).astype(np.complex64))
+        if len(spectra) == most:
+            break
+    return hz, np.array(spectra)
 
 
 def resonances(hz: Array, frequencies_hz: Array, damping_ratios: Array | float) -> Array:
