@@ -16,6 +16,7 @@ MOST_MOVES, FEWEST_MENDED = 6, 2
 SCALES = np.geomspace(1.5, 12, 10)  # larger errors are screened out as wrong units, and smaller ones are inferred
 FACTORS = np.concatenate([[-1.0], SCALES, 1 / SCALES, -SCALES, -1 / SCALES])
 WRONG_SCALE = 1.3  # against a model: over four deviations of the gain of a sound sensor
+CLOSE = 0.03  # in log frequency. Shapes this close turn into each other, so a pair of them proves nothing
 POOR, GOOD = 0.05, 0.06  # misfits, as 1 - MAC: of a mode that needs mending, and of the typical mended one
 
 
@@ -107,6 +108,8 @@ def _search(
     nearness = np.clip(1 - (gaps - tolerance.gap) / (2 * tolerance.gap), 0, 1).astype(np.float32)
     expected = unit(references.shapes * live)
 
+    may_mix = np.sum(np.abs(measured.log_hz[:, None] - measured.log_hz) < CLOSE, axis=1) > 1
+
     def joined(chosen: Sequence[Wiring]) -> Wiring:
         return joined(chosen[:-1]).then(chosen[-1]) if chosen else sound
 
@@ -122,7 +125,7 @@ def _search(
         others = [other for other in moves if other is not move]
         without, after = misfits(others), misfits(moves)
         mended, harmed = (without > POOR) & (after < tolerance.remainder * without), after > without + POOR
-        if mended.sum() < FEWEST_MENDED + harmed.sum():
+        if mended.sum() < FEWEST_MENDED + harmed.sum() or (mended.sum() < 4 and may_mix[mended].all()):
             moves = others
     return joined(moves) if moves and np.median(misfits(moves)) < typical else sound
 
