@@ -2,27 +2,24 @@
 
 import shutil
 import threading
-from io import BytesIO
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from spanwatch.demo.play import play
 
 PICTURE = Path(__file__).parents[1] / "docs" / "dashboard.png"
-WIDTH_PX, COLOURS = 1180, 96
+WIDTH_PX = 1180
 
 
 def photograph(address):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": WIDTH_PX, "height": 800}, locale="en-GB")
+        page = browser.new_page(viewport={"width": WIDTH_PX, "height": 800})
         page.goto(address)
         card = page.locator("#stiffness").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH_PX, "height": card["y"] + card["height"] + 12}
-        picture = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
-    picture.convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+        page.screenshot(path=PICTURE, full_page=True, clip=clip)
 
 
 def main():

@@ -75,6 +75,7 @@ def test_a_loss_is_drawn_where_it_is_and_a_click_finds_one_window_among_thousand
         expect(page.locator(".region.loss4")).to_have_count(0)
         page.mouse.click(*place_of(page, "#map .plot .cell.loss4"))
 
+        expect(page.locator("#readout")).to_contain_text(f"{starts[1234]:%H:%M} · Span 3, second quarter")
         expect(page.locator("#then")).to_contain_text("Span 3, second quarter: 14 % less stiff")
         assert iso_utc(starts[1234]).replace(":", "%3A") in page.url
         deck = page.locator(".drawing .plot").bounding_box()

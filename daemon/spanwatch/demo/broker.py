@@ -1,25 +1,25 @@
 """A small MQTT broker within this process, on loopback, so that the demo needs nothing installed."""
 
 import asyncio
-import os
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from spanwatch_models.errors import InputError, needs_extra
+from spanwatch_models.errors import needs_extra
 
 HOST = "127.0.0.1"
 
 
 @contextmanager
-def embedded_broker(port: int | None = None) -> Iterator[int]:
-    """Yields its port, which is a free one unless given."""
+def embedded_broker() -> Iterator[int]:
+    """Yields its port."""
     with needs_extra("demo", "The demo's broker"):
         from amqtt.broker import Broker
 
-    port = _free_port(port or 0)
+    with socket.create_server((HOST, 0)) as probe:
+        port = probe.getsockname()[1]
     settings = {
         "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
@@ -41,12 +41,3 @@ def embedded_broker(port: int | None = None) -> Iterator[int]:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
-
-
-def _free_port(port: int) -> int:
-    try:
-        with socket.create_server((HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise InputError(f"--port {port}: {cause}. Choose another, or leave it out to get a free one.") from error

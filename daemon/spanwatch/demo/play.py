@@ -25,7 +25,7 @@ PATIENCE_S = 30
 def play(port: int | None, show: Callable[[str], bool], say: Callable[[str], None], stop: threading.Event) -> None:
     """`show` gets the page's address, and says whether to serve it until `stop`. Nothing is left behind."""
     with ExitStack() as stack:
-        broker_port = stack.enter_context(embedded_broker(None))
+        broker_port = stack.enter_context(embedded_broker())
         site = story_site(Path(stack.enter_context(TemporaryDirectory(prefix="spanwatch-demo-"))), broker_port)
         address = stack.enter_context(dashboard(site, port=port or 0, is_story=True))
         narrator = Narrator(site, say)

@@ -57,4 +57,4 @@ def _finish(response: Response) -> Response:
 
 
 def _error_page(message: str, status: int) -> tuple[str, int]:
-    return render_template("error.html", message=message), status
+    return render_template("error.html", message=message, may_pass=status >= 500), status

@@ -16,6 +16,7 @@ from spanwatch.web.moment import Moment, window_after, window_before
 from spanwatch.web.period import FOR_EVER, Period
 from spanwatch.web.site_source import site_source
 from spanwatch.web.source import Source
+from spanwatch.web.standing import concern_the_bridge
 from spanwatch.web.templating import environment, stylesheet
 from spanwatch.web.view import View
 from spanwatch_models.errors import InputError
@@ -42,11 +43,14 @@ class Summary:
 
 
 def write_report(
-    site: Site, path: Path | None = None, start: datetime | None = None, end: datetime | None = None
+    site: Site, path: str | Path | None = None, start: datetime | None = None, end: datetime | None = None
 ) -> Summary:
     """Left out, the period is the 30 days up to now, or up to the last window of a site that only has recordings."""
+    path = Path(path) if path else None
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {path}: the report is HTML, so end its name in .html. A browser prints it to PDF.")
+    if any(time and time.tzinfo is None for time in (start, end)):
+        raise InputError("The start and the end of a report need a time zone.")
     require_database(site.data_dir)
     now = datetime.now(UTC)
     with site_source(site, now) as source:
@@ -61,6 +65,7 @@ def write_report(
             availability=availability,
             last_alarm=_last_alarm(view),
             baselines=_baselines(view),
+            is_alerted=concern_the_bridge(view.alerts),
             is_simulated=site.acquisition.driver == "simulated",
             written=now,
             version=version("spanwatch"),

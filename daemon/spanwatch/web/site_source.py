@@ -15,7 +15,6 @@ from spanwatch.web.source import Source
 if TYPE_CHECKING:
     from spanwatch.web.samples import Samples
 
-SHOWN_ELSEWHERE = ("verdict", "alert")  # kinds of problem
 RELATIONS = {
     "states": "select window_start, state from windows",
     "novelty": "select window_start, deck, novelty from deck_windows",
@@ -46,9 +45,9 @@ RELATIONS = {
 def site_source(
     site: Site, now: datetime, samples: "Samples | None" = None, is_story: bool = False
 ) -> Iterator[Source]:
-    """In a story, and in a running simulation that is ahead of the clock, it is now when the newest window ends."""
+    """In a story, and in a simulation that is ahead of the clock, it is now when the newest window ends."""
     status = site_status(site, now)
-    problems = [] if is_story else [problem for problem in status.problems if problem["kind"] not in SHOWN_ELSEWHERE]
+    problems = [] if is_story else status.problems
     is_unwatched = status.daemon in ("stopped", "silent")
     warning = " ".join(problem["message"] for problem in problems if is_unwatched and problem["kind"] == "daemon")
     with reading(site.data_dir) as db:
@@ -63,6 +62,6 @@ def site_source(
             now=now,
             warning=warning or None,
             stale_after=stale_after(db, site),
-            health={"problems": [problem for problem in problems if problem["message"] not in warning]},
+            health={"problems": problems},
             samples=samples,
         )

@@ -4,12 +4,14 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
+from spanwatch.problems import OF_THE_BRIDGE
 from spanwatch.status import duration
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge
 from spanwatch.web.source import Source
 
 STALE_AFTER_WINDOWS = 2
+SHOWN_ELSEWHERE = ("verdict", "alert")  # kinds of problem
 SEVERITIES = ("critical", "warning", "notice")
 
 
@@ -20,6 +22,15 @@ class Standing:
     doubts: list[str]  # with any, the page is not green
     alerts: list[Row]  # open ones, the worst first
     problems: list[str]  # of the monitoring system
+
+    @property
+    def is_alerted(self) -> bool:
+        return concern_the_bridge(self.alerts)
+
+
+def concern_the_bridge(alerts: list[Row]) -> bool:
+    """Such an alert may be open under a quiet verdict: right after an earthquake, or once the data have stopped."""
+    return any(alert["kind"] in OF_THE_BRIDGE and not alert["closed"] for alert in alerts)
 
 
 def standing_of(source: Source, bridge: Bridge) -> Standing:
@@ -36,7 +47,8 @@ def standing_of(source: Source, bridge: Bridge) -> Standing:
             doubts.insert(0, f"No verdict for {duration(since.total_seconds())}.")
     alerts = read_alerts(source, "closed is null")
     alerts.sort(key=lambda alert: [alert["severity"] != severity for severity in SEVERITIES])
-    problems = [problem["message"] for problem in source.health.get("problems", ()) if problem["message"] not in doubts]
+    reported = (problem for problem in source.health.get("problems", ()) if problem.get("kind") not in SHOWN_ELSEWHERE)
+    problems = [problem["message"] for problem in reported if problem["message"] not in (source.warning or "")]
     return Standing(verdict, age, doubts, alerts, problems)
 
 

@@ -6,6 +6,7 @@ of each state, the highest novelty and each region's largest loss. Only ordinary
 
 from collections.abc import Sequence
 from functools import cached_property
+from random import Random
 
 from spanwatch.store.database import Row
 from spanwatch.strict_json import iso_utc, to_json
@@ -15,7 +16,6 @@ from spanwatch.web.source import Source
 ALARMS = ("damage", "changed")
 NOTABLE = (*ALARMS, "sensor_fault")
 SAMPLED_VALUES = 6000  # in one figure
-GOLDEN = 0.6180339887  # its multiples fall evenly on every hour of the day, where a fixed step would keep to one
 
 
 class History:
@@ -57,10 +57,8 @@ class History:
 
     def one_in_each(self, columns: Sequence[Period]) -> dict[int, str]:
         """A window of each column: one with data on every deck, if there is any."""
-        wishes = [
-            column.bounds | {"wish": iso_utc(column.start + int(n * GOLDEN % 1 * column.windows) * column.window)}
-            for n, column in enumerate(columns)
-        ]
+        chance = Random(0)  # any regular step would beat with the daily cycle, and draw waves that are not there
+        wishes = [c.bounds | {"wish": iso_utc(c.start + chance.randrange(c.windows) * c.window)} for c in columns]
         tries = (
             f"""(select window_start from {{states}} where window_start >= json_extract(c.value, '$.{since}')
                  and window_start < json_extract(c.value, '$.end') and state != '{unwanted}' order by 1 limit 1)"""

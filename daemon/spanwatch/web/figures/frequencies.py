@@ -29,7 +29,7 @@ class Frequencies:
         where = "deck = :deck and frequency_hz > 0"
         self._modes = source.in_windows("modes", "mode, frequency_hz, corrected_hz", starts, where, deck=deck)
         self._humidity = source.in_windows("humidity", "percent", starts, "percent is not null")
-        self._time, self._windows = time, len(decks)
+        self._time, self._windows = time, sum(row["state"] != "no_data" for row in decks)
         self._at_s = {start: seconds(start) + history.period.window.total_seconds() / 2 for start in starts}
         self._air_c = {row["window_start"]: median(c.values()) for row in decks if (c := probes_c(row))}
         self._alarmed = {row["window_start"] for row in decks if row["state"] in ALARMS}

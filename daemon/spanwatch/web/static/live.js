@@ -66,6 +66,7 @@ export function visit(url) {
 }
 
 async function poll() {
+  distrustSilence();
   await asked;
   await refresh(false);
   setTimeout(poll, pollMs);
@@ -73,7 +74,7 @@ async function poll() {
 
 // A frozen tab or a sleeping phone asks nothing, so on waking it must not pass for current.
 function distrustSilence() {
-  if (Date.now() - heardAt > pollMs + 2 * PATIENCE_MS) showOffline(true);
+  if (!document.hidden && Date.now() - heardAt > pollMs + 2 * PATIENCE_MS) showOffline(true);
 }
 
 addEventListener("pointerdown", () => (isPressed = true));
