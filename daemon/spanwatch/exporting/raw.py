@@ -11,8 +11,10 @@ import numpy as np
 from spanwatch.exporting.tables import write_csv
 from spanwatch.service.archive.reading import archived_blocks
 from spanwatch.settings.site import Site
+from spanwatch.strict_json import to_json
 from spanwatch.windows import Grid, assemble
 from spanwatch_drivers.protocol import Block
+from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError, needs_extra
 from spanwatch_models.modal.repairs import runs
 
@@ -35,16 +37,23 @@ def raw_blocks(site: Site, since: datetime | None, until: datetime | None) -> It
 def write_raw_csv(site: Site, blocks: Iterable[Block], file: TextIO) -> int:
     """Returns how many rows. A time with no sample has no row, and a channel with none an empty cell."""
     write_csv(["time", *(f"{name} [m/s^2]" for name in site.channel_names)], [], file)
-    line, step, count = "%sZ" + ",%.9g" * len(site.channels) + "\r\n", VALUES_AT_ONCE // len(site.channels), 0
+    step, count = VALUES_AT_ONCE // len(site.channels), 0
     for block in blocks:
         samples, start = block.acceleration_m_s2, np.datetime64(block.start_utc.replace(tzinfo=None), "us")
         present = np.flatnonzero(~np.isnan(samples).all(axis=1))
-        for rows in np.split(present, range(step, len(present), step)):
+        for rows in (present[first : first + step] for first in range(0, len(present), step)):
             times = np.datetime_as_string(start + np.rint(rows * 1e6 / block.rate_hz).astype("m8[us]")).tolist()
-            lines = [line % (time, *row) for time, row in zip(times, samples[rows].tolist(), strict=True)]
-            file.write("".join(lines).replace("nan", ""))
+            file.write("".join(map("{}Z,{}\r\n".format, times, _cells(samples[rows]))))
         count += len(present)
     return count
+
+
+def _cells(samples: Array) -> list[str]:
+    """Each row as text, in the nine figures that a float32 needs. The JSON writer is far faster than `format`."""
+    values = samples.astype(float)
+    sizes = np.where(np.isfinite(values) & (values != 0), np.abs(values), 1)
+    scale = 10.0 ** (8 - np.floor(np.log10(sizes)))
+    return to_json((np.rint(values * scale) / scale).tolist())[2:-2].replace("null", "").split("],[")
 
 
 def stations(site: Site) -> dict[str, str]:
