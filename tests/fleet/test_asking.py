@@ -72,7 +72,7 @@ def test_a_restored_database_lacks_nothing_below_its_backup(desk, weir, hub_is_n
     assert not desk.standing().alerts[0]["from_earlier_database"]
 
 
-def test_a_site_is_asked_only_when_it_is_connected_and_quiet_and_within_its_limits(desk, weir, monkeypatch):
+def test_a_site_is_asked_only_when_it_is_connected_and_quiet_or_never_is_and_within_its_limits(desk, weir, monkeypatch):
     desk.hear(weir.status(False), weir.say("health", {"time": desk.now, "seq": 10**9}))
     asker = Asker(desk.db, lambda _: False)
     assert asker.requests(desk.now) == []
@@ -81,7 +81,7 @@ def test_a_site_is_asked_only_when_it_is_connected_and_quiet_and_within_its_limi
     asker.note_traffic(["weir"])
     assert asker.requests(desk.now) == []
 
-    monkeypatch.setattr(asking, "QUIET_S", 0)
+    monkeypatch.setattr(asking, "LONGEST_BUSY_S", 0)
     desk.db.execute("update streams set messages = 1000000")
     desk.db.commit()
     asked = [request for hour in range(30) for _, request in asker.requests(desk.now + timedelta(hours=hour))]

@@ -26,32 +26,41 @@ def test_the_worst_come_first_and_damage_outranks_silence_however_old(open_desk)
         desk.hear(StandIn(name).window(desk.start(100), state), at=desk.start(99))
     frost = StandIn("unanswered")  # a frost hides the damage from its verdict, but the alert stands
     desk.hear(frost.alert(desk.now, "damage", "Span 3."), frost.window(desk.start(), "unfamiliar"))
+    old = StandIn("old-release")
+    desk.hear(old.window(desk.start()), old.say("health", {"time": desk.now, "analysis": "The disk is full."}))
     desk.hear(StandIn("behind").window(desk.start(10)))
 
     assert [(site["site"], site["concern"]) for site in fleet_json("list", desk.file)["sites"]] == [
         *[(name, "damage") for name in ("unanswered", "damage", "old-damage")],
         *[("changed", "changed"), ("old-normal", "silent"), ("never", "silent"), ("behind", "stale")],
-        *[(state, state) for state in ("sensor_fault", "learning", "normal")],
+        *[
+            ("sensor_fault", "sensor_fault"),
+            ("old-release", "equipment"),
+            ("learning", "learning"),
+            ("normal", "normal"),
+        ],
     ]
     assert "Nothing heard for" in fleet("list", desk.file, "old-damage").stdout
 
 
 def test_after_an_earthquake_changed_bridges_come_first_then_mute_ones_then_the_most_shaken(desk):
-    quake, sites = desk.now - timedelta(hours=2), {name: StandIn(name) for name in "abcdefgh"}
+    quake, sites = desk.now - timedelta(hours=2), {name: StandIn(name) for name in "abcdefghi"}
     desk.hear(sites["a"].shaking(quake, 0.4), sites["a"].shaking(quake + timedelta(hours=1), 0.1))
     desk.hear(sites["b"].shaking(quake + timedelta(seconds=20), 3.0, stage="ended", outcome=None, modes=[]))
     desk.hear(sites["c"].shaking(quake, 1.0, change=-0.04))
-    desk.hear(sites["d"].health(quake), at=quake - timedelta(minutes=9))
+    desk.hear(sites["d"].status(True), at=quake - timedelta(minutes=9))
+    desk.hear(sites["i"].health(quake - timedelta(minutes=9)), sites["i"].status(False))  # from the broker's queue
     desk.hear(sites["e"].shaking(quake + timedelta(seconds=30), 0.7, likely="impact"))
     desk.hear(sites["f"].shaking(quake + timedelta(minutes=30), 9.0, likely="impact"))  # a lorry
     desk.hear(sites["g"].shaking(quake - timedelta(days=30), 5.0))
-    desk.hear(sites["h"].health(quake), at=quake - timedelta(days=1))
+    desk.hear(sites["h"].status(True), at=quake - timedelta(days=1))
 
     ranked = fleet_json("quake", desk.file)["bridges"]
 
     assert [(site["site"], site["finding"], site["peak_m_s2"], site["shocks"]) for site in ranked] == [
         ("c", "fallen", 1.0, 1),
         ("d", "silent", None, 0),
+        ("i", "silent", None, 0),
         ("b", "pending", 3.0, 1),
         ("e", "unchanged", 0.7, 1),
         ("a", "unchanged", 0.4, 2),

@@ -5,15 +5,22 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from fleet.support import fleet, fleet_json, write_hub
 from service.harness import CHECKOUT, SPANWATCH, wait_for
 from service.test_publisher import publishing, site_with_results
 from spanwatch.alerts import list_alerts
 from spanwatch.demo.fleet_sites import StandIn
+from spanwatch.fleet.intake import Delivery
+from spanwatch.fleet.link import HubLink
 from spanwatch.fleet.schema import FLEET
+from spanwatch.fleet.settings import load_hub
+from spanwatch.service.broker import negotiate
 from spanwatch.store.database import reading
 
 QUICK = "[dashboard]\nport = 0\n"
@@ -92,6 +99,16 @@ def test_a_real_site_sends_again_what_the_broker_forgot_and_takes_an_acknowledge
             "select window_start, frequency_hz from shapes",
         ):
             assert sorted(ask(hub_file, sql)) == sorted(db.execute(sql)) != []
+
+
+def test_properties_that_the_client_library_cannot_read_do_not_stop_the_hub(tmp_path, broker):
+    settings = load_hub(write_hub(tmp_path / "hub", mqtt=broker.start().table())).mqtt
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.ContentType, properties.UserProperty = "\ufeffjson", ("long", "x" * 300)
+    with closing(negotiate(settings, partial(HubLink, settings, "hub"))) as link:
+        link._client.publish("spanwatch/weir/status", "{}", qos=1, properties=properties)
+
+        assert wait_for(link.receive) == [Delivery("spanwatch/weir/status", b"{}")]
 
 
 def test_a_hub_without_its_broker_says_so_in_one_page_and_a_second_hub_is_refused(tmp_path, broker):

@@ -110,11 +110,14 @@ def test_a_window_from_a_wrong_clock_is_not_current_and_gives_way(desk, weir):
     desk.hear(weir.window(desk.start(1)), weir.window(desk.start() + timedelta(days=900), "learning"))
     assert (desk.standing().link, desk.standing().concern, desk.standing().age_s) == ("clock", "stale", None)
 
+    desk.hear(weir.window(desk.start(5), replaces="no_data"))  # it may be the hub's clock that is wrong
+    assert desk.standing().link == "clock"
+
     desk.hear(weir.window(desk.start()))
 
     assert (desk.standing().link, desk.standing().window_start) == ("current", iso_utc(desk.start()))
     assert desk.column("select state from replaced_verdicts") == ["learning"]
-    assert desk.column("select count(distinct window_start) from frequencies") == [2]
+    assert desk.column("select count(distinct window_start) from frequencies") == [3]
 
 
 def test_a_site_without_a_layout_shows_its_window_by_its_verdicts(desk, weir):

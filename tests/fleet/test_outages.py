@@ -56,6 +56,9 @@ def test_a_regional_outage_is_one_page_and_its_end_another(open_desk, web):  # n
     assert opened["title"] == "spanwatch hub: 9 bridges are silent"
     assert [f"s{index:02}: last heard" in opened["message"] for index in range(12)] == [True] * 9 + [False] * 3
     assert (closed["title"], closed["type"]) == ("spanwatch hub: the silence of 9 bridges is over", "success")
+    assert (fleet("test", desk.file).exit_code, web.received[-1]["title"]) == (0, "spanwatch hub: test")
+    web.is_up = False
+    assert fleet("test", desk.file).exit_code == 1
 
 
 def test_an_outage_that_spreads_pages_again_only_when_it_has_doubled(region):

@@ -204,6 +204,26 @@ def set_aside(hub_file: Path, as_json: bool) -> None:
         click.echo("{time} {topic}, {bytes:,} bytes: {detail}".format(**message))
 
 
+@command.command()
+@hub_argument
+@json_option
+def test(hub_file: Path, as_json: bool) -> None:
+    """Send a test page to every target of the hub's. Exits with 1 if one fails."""
+    from spanwatch.alerts.targets import load_targets
+    from spanwatch.fleet.settings import load_hub
+
+    if not (targets := load_targets(load_hub(hub_file).alerts)):
+        raise click.UsageError(f"The hub's alerts have nowhere to go. Give urls_file under [alerts] in {hub_file}.")
+    text = "This is a test of the hub's alerts. Nothing needs to be done."
+    took = {target.name: target.send("spanwatch hub: test", text, "notice") for target in targets}
+    if as_json:
+        print_json({"targets": [{"target": name, "delivered": ok} for name, ok in took.items()]})
+    else:
+        click.echo("\n".join(f"Target {name}: {'delivered' if ok else 'FAILED'}." for name, ok in took.items()))
+    if not all(took.values()):
+        raise SystemExit(1)
+
+
 @contextmanager
 def _reading(hub_file: Path) -> Iterator[tuple["Hub", "Database"]]:
     from spanwatch.fleet.schema import FLEET

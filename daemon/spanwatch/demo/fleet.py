@@ -182,7 +182,7 @@ class _Valley:
         self._health_due += HEALTH_EVERY * (now >= self._health_due)
         with suppress(Empty, ValueError, LookupError, TypeError):  # anyone may publish on this broker
             request = self._requests.get(timeout=0.2)
-            self._publish(self.sites[request.topic.split("/")[1]].answer(request.payload))
+            self._publish(self.sites[request.topic.split("/")[1]].answer(bytes(request.payload)))
 
     def _publish(self, said: Iterable[Message]) -> None:
         for message in said:

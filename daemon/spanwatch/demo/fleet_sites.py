@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,13 @@ from spanwatch_models.surrogate.runtime import Surrogate
 WINDOW = timedelta(minutes=30)
 MODES = 8
 NORMAL = "No change since the baseline."
+SAMPLING = {"deck": SINGLE_DECK, "method": "default", "r_hat": 1.0, "ess": 2000, "converged": True, "at_bounds": ()}
+QUAKE: Body = {"stage": "compared", "likely": "earthquake", "duration_s": 24, "peak_channel": "A5", "record": None}
+NEW_ALERT: Body = {
+    **{"change": "opened", "deck": SINGLE_DECK, "severity": "warning", "next_step": "Inspect the bridge."},
+    **dict.fromkeys(("subjects", "evidence", "rivals"), ()),
+    **dict.fromkeys(("escalated", "closed", "closed_because", "acknowledged", "acknowledged_by", "muted_until")),
+}
 Z_OF_QUANTILES = (-1.645, -0.674, 0, 0.674, 1.645)
 
 
@@ -41,7 +48,7 @@ def _surrogate() -> Surrogate:
 
 
 class StandIn:
-    """Each method adds to `outbox`, and returns what it added."""
+    """Each method returns the messages to publish, and keeps the numbered ones in `outbox`."""
 
     def __init__(self, site_id: str, seed: int = 0) -> None:
         self.site_id, self.stream = site_id, secrets.token_hex(8)
@@ -62,7 +69,7 @@ class StandIn:
         return self.say("layout", sample_layout() | {"name": name}, retain=True)
 
     def health(self, time: datetime) -> list[Message]:
-        values = {"version": version("spanwatch"), "driver": "simulated", "driver_state": "running", "healthy": True}
+        values = {"version": "stand-in", "driver": "simulated", "driver_state": "running", "healthy": True}
         return self.say("health", messages.health(values | {"problems": [], "unsent_messages": 0}, time))
 
     def window(
@@ -72,6 +79,7 @@ class StandIn:
         reason: str = NORMAL,
         losses: Mapping[int, float] | None = None,
         dead: str | None = None,
+        replaces: str | None = None,
     ) -> list[Message]:
         """`losses` are shares of stiffness by region, and `dead` names a channel."""
         (deck,), when = sample_layout()["decks"], {"window_start": iso_utc(start)}
@@ -79,46 +87,30 @@ class StandIn:
         air_c = round(9 - 5 * math.cos(math.tau * (start.timestamp() / 86_400 - 0.15)) + self._rng.normal(0, 0.3), 1)
         channels = [self._channel(channel["name"], channel["name"] == dead) for channel in deck["channels"]]
         measured = {"modes": self._modes(stiffness, air_c), "channels": channels, "temperatures_c": {"air": air_c}}
-        sampling = {
-            "method": "default",
-            "provisional": state == "learning",
-            "r_hat": 1.0,
-            "ess": 2000,
-            "converged": True,
-        }
-        posterior = {"deck": SINGLE_DECK, **sampling, "at_bounds": [], "regions": _regions(stiffness)}
+        posterior = SAMPLING | {"provisional": state == "learning", "regions": _regions(stiffness)}
         novelty = self._rng.uniform(0.1, 0.5) + 3 * (state in ("damage", "changed"))
         verdict = {"state": state, "reason": reason, "deck": SINGLE_DECK}
         decks = [verdict | {"novelty": None if state == "learning" else round(novelty, 3)}]
         return [
             *self.say("modes", when | measured),
             *self.say("posterior", when | posterior),
-            *self.say("verdict", when | verdict | {"decks": decks, "replaces": None}, retain=True),
+            *self.say("verdict", when | verdict | {"decks": decks, "replaces": replaces}, retain=True),
         ]
 
-    def alert(self, time: datetime, kind: str, message: str, **fields: object) -> list[Message]:
+    def alert(self, time: datetime, kind: str, message: str, **fields: Any) -> list[Message]:
         """Opens one, or changes the one whose `id` is given."""
-        blank = dict.fromkeys(
-            ("escalated", "closed", "closed_because", "acknowledged", "acknowledged_by", "muted_until")
-        )
-        texts = {"subjects": [], "evidence": [], "rivals": [], "next_step": "Inspect the bridge."}
-        new = {"id": len(self._alerts) + 1, "deck": SINGLE_DECK, "severity": "warning", "opened": iso_utc(time)}
-        alert: Body = self._alerts.get(fields.get("id", 0)) or new | blank | texts | {"change": "opened"}  # type: ignore[call-overload]
-        alert = alert | {"time": iso_utc(time), "last_seen": iso_utc(time), "kind": kind, "message": message} | fields
+        new = NEW_ALERT | {"id": len(self._alerts) + 1, "opened": iso_utc(time)}
+        news = {"time": iso_utc(time), "last_seen": iso_utc(time), "kind": kind, "message": message}
+        alert = self._alerts.get(fields.get("id", 0), new) | news | fields
         self._alerts[alert["id"]] = alert
         return self.say("alert", alert)
 
     def shaking(self, started: datetime, peak_m_s2: float, change: float = 0, **fields: object) -> list[Message]:
         """An earthquake, after which the first mode's frequency has changed by this share."""
         mode = {"deck": SINGLE_DECK, "before_hz": 3.0, "after_hz": 3 * (1 + change), "change": change}
-        found = {
-            **{"started": iso_utc(started), "stage": "compared", "likely": "earthquake", "duration_s": 24},
-            **{"peak_m_s2": peak_m_s2, "peak_channel": "A5", "peaks_m_s2": {"A5": peak_m_s2}, "record": None},
-            **{
-                "outcome": "fallen" if change else "unchanged",
-                "modes": [mode | {"change_std": 0.004, "fallen": change < 0}],
-            },
-        }
+        found = QUAKE | {"started": iso_utc(started), "peak_m_s2": peak_m_s2, "peaks_m_s2": {"A5": peak_m_s2}}
+        found["outcome"] = "fallen" if change else "unchanged"
+        found["modes"] = [mode | {"change_std": 0.004, "fallen": change < 0}]
         words = f"An earthquake shook the deck, with a peak of {peak_m_s2:g} m/s² at A5."
         return self.say("event", messages.event("shaking", words, started) | found | fields)
 
@@ -129,28 +121,26 @@ class StandIn:
             done = self.say("event", messages.event("request_done", f"{len(kept)} messages are sent again.", now))
             return done + [Message(message.seq, message.topic, message.payload, retain=False) for message in kept]
         alert = self._alerts[request["alert"]]
-        seen = {
-            "id": alert["id"],
-            "change": "acknowledged",
-            "acknowledged": iso_utc(now),
-            "acknowledged_by": request["by"],
-        }
-        return self.alert(now, alert["kind"], alert["message"], **seen)
+        seen = {"change": "acknowledged", "acknowledged": iso_utc(now), "acknowledged_by": request["by"]}
+        return self.alert(now, alert["kind"], alert["message"], id=alert["id"], **seen)
 
     def _modes(self, stiffness: list[float], air_c: float) -> list[Body]:
-        predicted, rows = _surrogate().predict([stiffness]), []
-        for number, (true_hz, shape) in enumerate(
-            zip(predicted.frequencies_hz[0, :MODES], predicted.shapes[0], strict=False), 1
-        ):
-            corrected_hz = float(true_hz * self._rng.normal(1, 0.001))
-            numbers = {
-                **{"frequency_hz": corrected_hz * (1 - 0.0015 * (air_c - 9)), "frequency_std_hz": 0.001 * corrected_hz},
-                **{"corrected_hz": corrected_hz, "damping_ratio": self._rng.normal(0.015, 0.001), "mac": 0.998},
-            }
-            unit = shape.astype(float) / np.linalg.norm(shape)
-            shapes = {"shape_real": unit.round(4), "shape_imag": self._rng.normal(0, 0.005, len(shape)).round(4)}
-            rows.append({"deck": SINGLE_DECK, "mode": number, **{k: round(v, 6) for k, v in numbers.items()}, **shapes})
-        return rows
+        modes = _surrogate().predict([stiffness])
+        return [self._mode(i + 1, float(modes.frequencies_hz[0, i]), modes.shapes[0, i], air_c) for i in range(MODES)]
+
+    def _mode(self, number: int, true_hz: float, shape: Any, air_c: float) -> Body:
+        corrected_hz = true_hz * self._rng.normal(1, 0.001)
+        return {
+            "deck": SINGLE_DECK,
+            "mode": number,
+            "frequency_hz": round(corrected_hz * (1 - 0.0015 * (air_c - 9)), 6),
+            "frequency_std_hz": round(0.001 * corrected_hz, 6),
+            "corrected_hz": round(corrected_hz, 6),
+            "damping_ratio": round(self._rng.normal(0.015, 0.001), 6),
+            "mac": 0.998,
+            "shape_real": (shape.astype(float) / np.linalg.norm(shape)).round(4),
+            "shape_imag": self._rng.normal(0, 0.005, len(shape)).round(4),
+        }
 
     def _channel(self, name: str, is_dead: bool) -> Body:
         level = None if is_dead else round(self._rng.lognormal(-5.5, 0.2), 6)

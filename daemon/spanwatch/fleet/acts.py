@@ -17,7 +17,7 @@ from spanwatch_models.errors import InputError
 
 LONGEST_NAME, LONGEST_REASON = 100, 500  # as the request's schema has them
 ASK_AGAIN_AFTER = timedelta(minutes=5)
-ORPHAN = "The site's database was replaced, and does not know this alert."
+ORPHAN = "The site's database was replaced or restored, and has not spoken of this alert since."
 
 
 def acknowledge(hub: Hub, site_id: str, alert_id: int, by: str, why: str) -> Row:
@@ -68,7 +68,7 @@ def await_outcome(hub: Hub, act: Row, patience_s: float) -> Row:
 
 
 def due_requests(db: Database, now: datetime, busy_sites: Container[str]) -> Iterator[tuple[str, Body]]:
-    """One at a time for a site, since a refusal does not say what it refuses, and only once its backlog is in."""
+    """One at a time for a site, since a refusal does not say what it refuses, and only once its alerts are in."""
     sql = """select act.*, min(act.id), has_layout, alert.stream = s.stream as is_known
              from act_records act join site_records s using (site)
              join alert_records alert on (alert.site, alert.id, alert.opened) = (act.site, act.alert, act.opened)

@@ -15,6 +15,7 @@ from spanwatch.store.database import Row, first_row, rows, transaction
 from spanwatch.strict_json import iso_utc
 
 QUIET_S = 2.0  # a site that is still sending may yet fill its gaps, since its alerts overtake the rest
+ALERTS_IN_S, LONGEST_BUSY_S = 10.0, 120.0  # for a site that is never quiet: before an acknowledgement, and a resend
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(hours=1)
 ANSWERS_TO_GIVE_UP = 4
 SHORTEST_RANGE = 100
@@ -34,14 +35,16 @@ class Asker:
 
     def __init__(self, db: Database, is_held_back: Callable[[str], bool]) -> None:
         self._db, self._is_held_back = db, is_held_back
-        self._busy_s: dict[str, float] = {}  # when each site last sent something, or was asked to
+        self._spells_s: dict[str, tuple[float, float]] = {}  # when a site began to be busy, and when it last was
         self._unsure: set[str] = set()  # sites whose last messages may have been lost
         self._limits: dict[str, tuple[RateLimit, ...]] = defaultdict(
             lambda: (RateLimit(MOST_REQUESTS_A_MINUTE // 2, 60), RateLimit(MOST_EVENTS_AN_HOUR * 3 // 4, 3600))
         )
 
     def note_traffic(self, site_ids: Iterable[str]) -> None:
-        self._busy_s.update(dict.fromkeys(site_ids, time.monotonic()))
+        now_s = time.monotonic()
+        for site_id in site_ids:
+            self._spells_s[site_id] = self._spells_s.get(site_id, (now_s, now_s))[0], now_s
 
     def doubt_tails(self, site_ids: Iterable[str]) -> None:
         """No gap shows where the last messages were lost. Any answer does, since it carries the site's next `seq`."""
@@ -49,14 +52,13 @@ class Asker:
 
     def requests(self, now: datetime) -> list[tuple[str, Body]]:
         """What to ask of which site now."""
-        self._busy_s = {site: at_s for site, at_s in self._busy_s.items() if time.monotonic() - at_s < QUIET_S}
+        now_s = time.monotonic()
+        self._spells_s = {site: spell for site, spell in self._spells_s.items() if now_s - spell[1] < QUIET_S}
+        just_begun = [site_id for site_id in self._spells_s if self._is_busy(site_id, ALERTS_IN_S)]
         with transaction(self._db):
-            self._db.execute(
-                "update gaps set due = null where due <= ? and answers >= ?", (iso_utc(now), ANSWERS_TO_GIVE_UP)
-            )
-            found = [*acts.due_requests(self._db, now, self._busy_s), *self._for_gaps(now), *self._for_tails()]
-        self.note_traffic(site_id for site_id, _ in found)
-        return found
+            give_up = "update gaps set due = null where due <= ? and answers >= ?"
+            self._db.execute(give_up, (iso_utc(now), ANSWERS_TO_GIVE_UP))
+            return [*acts.due_requests(self._db, now, just_begun), *self._for_gaps(now), *self._for_tails()]
 
     def _for_gaps(self, now: datetime) -> Iterable[tuple[str, Body]]:
         sql = f"select * from streams where id in (select stream from gaps where due <= ?) and {LISTENING}"
@@ -85,7 +87,7 @@ class Asker:
     def _for_tails(self) -> Iterable[tuple[str, Body]]:
         sql = f"""select coalesce(highest_seq, 0) + 1 as next from site_records s left join streams on id = s.stream
                   where s.site = ? and s.{LISTENING}"""
-        for site_id in sorted(self._unsure - self._busy_s.keys()):
+        for site_id in sorted(self._unsure - self._spells_s.keys()):
             tail = first_row(self._db, sql, site_id)
             if tail and not self._may_ask(site_id):
                 continue
@@ -93,11 +95,14 @@ class Asker:
             if tail:
                 yield site_id, _resend(tail["next"], tail["next"])
 
+    def _is_busy(self, site_id: str, at_most_s: float) -> bool:
+        return site_id in self._spells_s and time.monotonic() - self._spells_s[site_id][0] < at_most_s
+
     def _may_ask(self, site_id: str) -> bool:
-        if site_id in self._busy_s or self._is_held_back(site_id):
+        if self._is_busy(site_id, LONGEST_BUSY_S) or self._is_held_back(site_id):
             return False
         if is_allowed := all(limit.admit() for limit in self._limits[site_id]):
-            self.note_traffic([site_id])
+            self._spells_s[site_id] = time.monotonic(), time.monotonic()
             self._unsure.discard(site_id)
         return is_allowed
 

@@ -15,9 +15,9 @@ from spanwatch.messages import Body
 from spanwatch.store.database import Row, first_row, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 
-MOST_OPEN_ALERTS = 1000  # of one site
+MOST_OPEN_ALERTS, MOST_PROBLEMS = 1000, 10  # of one site
 CLOCK_SLACK = timedelta(minutes=15)  # as in the view `site_times`
-LONGEST_WINDOW_S = 86_400
+LONGEST_WINDOW_S, LONGEST_FRESH_S = 86_400, 7 * 86_400
 WINDOW = "site = ? and window_start = ?"
 DECK = f"{WINDOW} and deck = ?"
 
@@ -66,20 +66,22 @@ class Filing:
             self._delete(("deck_records",), WINDOW, *key)
         self._put("verdict_records", [body])
         self._put("deck_records", body["decks"], *key)
-        if self._is_newest(body["window_start"], arrival):
-            arrival.site.update({name: body[name] for name in ("window_start", "state", "reason", "stale_after_s")})
+        if self._is_newest(body, arrival):
+            arrival.site.update({name: body[name] for name in ("window_start", "state", "reason")})
+            arrival.site["stale_after_s"] = min(max(body["stale_after_s"] or 0, 0), LONGEST_FRESH_S) or None
             if not arrival.site["has_layout"]:
                 self._infer_window(arrival.site)
 
-    def _is_newest(self, start: str, arrival: Arrival) -> bool:
-        """By the window's time. One that a wrong clock put in the future gives way to whatever the site says later."""
-        site_id, shown = arrival.site["site"], arrival.site["window_start"]
+    def _is_newest(self, verdict: Body, arrival: Arrival) -> bool:
+        """By the window's time. One that a wrong clock put in the future gives way to the site's next new window."""
+        site_id, start, shown = verdict["site"], verdict["window_start"], arrival.site["window_start"]
         if shown is None or shown == start:
             return True
         horizon = iso_utc(datetime.fromisoformat(arrival.time) + CLOCK_SLACK)
         if max(start, shown) <= horizon:
             return bool(start > shown)
-        is_later = arrival.supersedes(self._origin("verdict_records", WINDOW, site_id, shown))
+        is_revision = verdict["replaces"] is not None if verdict["current"] is None else not verdict["current"]
+        is_later = not is_revision and arrival.supersedes(self._origin("verdict_records", WINDOW, site_id, shown))
         if is_later and start <= horizon:
             self._put_on_record("site = ? and window_start > ?", site_id, horizon)
             self._delete(set(WINDOW_TABLES) - {"replaced"}, "site = ? and window_start > ?", site_id, horizon)
@@ -118,7 +120,9 @@ class Filing:
     def _health(self, body: Body, arrival: Arrival) -> None:
         if self._keep_latest("health", body, arrival):
             problems = [problem["message"] for problem in body["problems"] or ()]
-            arrival.site.update(version=body["version"], problems=to_json(problems[:5]))
+            if body["problems"] is None:  # release 0.1.0 names them in these two fields
+                problems = [body[part] for part in ("driver_state", "analysis") if body[part] not in (None, "running")]
+            arrival.site.update(version=body["version"], problems=to_json(problems[:MOST_PROBLEMS]))
 
     def _layout(self, body: Body, arrival: Arrival) -> None:
         if self._keep_latest("layout", body, arrival):

@@ -5,7 +5,7 @@ from typing import Any
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.fleet.intake import Delivery
@@ -26,6 +26,8 @@ class HubLink(Link):
         self._is_denied = False
         self._client.on_message = self._on_message
         self._client.on_subscribe = self._on_subscribe
+        if version_5:
+            _ignore_properties(self._client)
 
     def open(self) -> None:
         wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -58,3 +60,20 @@ class HubLink(Link):
 
     def _on_subscribe(self, _client: Any, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
         self._is_denied = any(reason.is_failure for reason in reasons)
+
+
+def _ignore_properties(client: Any) -> None:
+    """paho hangs up at some properties that a broker passes on, and that message would then come back for ever.
+
+    The hub needs none, and paho has no public way to skip them.
+    """
+    handle = client._handle_publish
+
+    def without_properties() -> Any:
+        packet, has_id = client._in_packet["packet"], client._in_packet["command"] & 0b110 != 0
+        start = 2 + int.from_bytes(packet[:2]) + 2 * has_id  # after the topic and the packet id
+        length, digits = VariableByteIntegers.decode(packet[start : start + 4])  # type: ignore[no-untyped-call]
+        packet[start : start + digits + length] = b"\0"
+        return handle()
+
+    client._handle_publish = without_properties

@@ -21,6 +21,7 @@ from spanwatch.web.page import respond
 from spanwatch.web.source import Source
 
 ROWS_AT_FIRST = 200
+ALWAYS_COUNTED = ("damage", "changed", "silent", "normal")  # that there are none is news too
 OUTAGES = """select count(*) as sites, min(since) as since, acknowledged_by from outages where ended is null
              group by outage having sites > 1 order by outage"""
 OF_SITE = "where site = :site"
@@ -85,7 +86,7 @@ def _overview(db: Database, now: datetime) -> Row:
     chosen = [site for site in chosen if search.casefold() in f"{site.name}\n{site.site}".casefold()]
     counts, latest = Counter(site.concern for site in sites), quakes.latest_earthquake(db, now)
     return {
-        "counts": {concern: counts[concern] for concern in CONCERNS if counts[concern]},
+        "counts": {concern: counts[concern] for concern in CONCERNS if counts[concern] or concern in ALWAYS_COUNTED},
         "total": len(sites),
         "unacknowledged": sum(site.unacknowledged for site in sites),
         "sites": chosen if "all" in request.args else chosen[:ROWS_AT_FIRST],
@@ -108,7 +109,8 @@ def _source(db: Database, site_id: str, now: datetime) -> Source:
     return Source(
         db=db,
         site=site_id,
-        layout=latest["layout"] | {"name": standing.name} if "layout" in latest else None,
+        name=standing.name,
+        layout=latest.get("layout"),
         relations=RELATIONS,
         now=now,
         warning=warning,

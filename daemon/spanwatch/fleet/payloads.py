@@ -17,7 +17,7 @@ from spanwatch.strict_json import iso_utc
 LONGEST_LIST = 10_000
 LONGEST_TEXT, LONGEST_NAME = 20_000, 200
 NAMES = {"site", "stream", "deck", "id", "channel", "kind", "name", "version"}  # they are keys, or stand on every row
-LARGEST_INTEGER, LARGEST_NUMBER = 2**53, 1e15
+LARGEST_NUMBER = 10**15
 SITE_ID: TypeAdapter[str] = TypeAdapter(Identifier)
 YEARS = range(1900, 3000)
 CAUSES = ("malformed", "oversized", "wrong_site", "topic", "rate", "too_many", "failed")
@@ -97,15 +97,15 @@ def _time(text: str) -> str:
     return iso_utc(time)
 
 
-def _bounds(schema: Body, largest: float) -> dict[str, Any]:
-    return {"ge": schema.get("minimum", -largest), "le": min(schema.get("maximum", largest), largest)}
+def _bounds(schema: Body) -> dict[str, Any]:
+    return {"ge": schema.get("minimum", -LARGEST_NUMBER), "le": schema.get("maximum", LARGEST_NUMBER)}
 
 
 KINDS: dict[str, Callable[[Body, str], CoreSchema]] = {
     "object": _object,
     "string": _string,
     "array": lambda schema, _: core.list_schema(_translate(schema["items"]), max_length=LONGEST_LIST, fail_fast=True),
-    "integer": lambda schema, _: core.int_schema(**_bounds(schema, LARGEST_INTEGER)),
-    "number": lambda schema, _: core.float_schema(allow_inf_nan=False, **_bounds(schema, LARGEST_NUMBER)),
+    "integer": lambda schema, _: core.int_schema(**_bounds(schema)),
+    "number": lambda schema, _: core.float_schema(allow_inf_nan=False, **_bounds(schema)),
     "boolean": lambda *_: core.bool_schema(),
 }

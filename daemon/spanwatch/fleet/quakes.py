@@ -77,7 +77,11 @@ def rank(db: Database, now: datetime, since: datetime | None = None, until: date
             shock["started"], quakes, SAME_SHOCK
         ):  # whatever one site took it for
             shocks[shock["site"]].append(shock)
-    found = [(site, shocks[site.site], _fell_silent(site, quakes, now)) for site in standings(db, now)]
+    healths = dict(db.execute("select site, time from health").fetchall())
+    found = [
+        (site, shocks[site.site], _fell_silent(site, healths.get(site.site), quakes, now))
+        for site in standings(db, now)
+    ]
     bridges = [_shaken(site, felt, is_silent) for site, felt, is_silent in found if felt or is_silent]
     return Ranking(iso_utc(quakes[0]), iso_utc(quakes[-1]), sorted(bridges, key=_first_to_inspect))
 
@@ -88,9 +92,12 @@ def _is_near(time: str, quakes: list[datetime], within: timedelta) -> bool:
     return any(abs(moment - quake) <= within for quake in quakes[max(place - 1, 0) : place + 1])
 
 
-def _fell_silent(site: Standing, quakes: list[datetime], now: datetime) -> bool:
-    """A bridge that lost its power, or fell, had no time to say what it felt."""
-    if site.heard is None or not _is_near(site.heard, quakes, HEARD_EVERY):
+def _fell_silent(site: Standing, last_health: str | None, quakes: list[datetime], now: datetime) -> bool:
+    """A bridge that lost its power, or fell, had no time to say what it felt.
+
+    Its last `health` tells when that was, even if the hub was down too and heard it much later.
+    """
+    if site.heard is None or not any(_is_near(time, quakes, HEARD_EVERY) for time in (site.heard, last_health) if time):
         return False
     return site.online is False or now - datetime.fromisoformat(site.heard) > HEARD_EVERY
 

@@ -13,11 +13,8 @@ from spanwatch.store.database import Row, fact, rows
 
 Link = Literal["current", "stale", "clock", "silent", "never"]
 ALARMS = ("damage", "changed")
-CONCERNS = (*ALARMS, "silent", "stale", "no_data", "sensor_fault", "unfamiliar", "learning", "normal")
-CONCERN_OF_ALERT = {
-    **{"damage": "damage", "changed": "changed", "shaking": "changed"},
-    **{"no_data": "no_data", "signal_lost": "no_data", "sensor_fault": "sensor_fault", "probe": "sensor_fault"},
-}
+CONCERNS = (*ALARMS, "silent", "stale", "no_data", "sensor_fault", "equipment", "unfamiliar", "learning", "normal")
+CONCERN_OF_ALERT = {"shaking": "changed", "signal_lost": "no_data"}  # where the kind is not itself a concern
 LONGEST_PULSE = timedelta(minutes=2)
 
 
@@ -25,7 +22,7 @@ LONGEST_PULSE = timedelta(minutes=2)
 class Standing:
     site: str
     name: str
-    concern: str  # the worst of its state, its link and its open alerts
+    concern: str  # the worst of its state, its link, its open alerts and its problems
     link: Link  # whether the verdict is current, or why not
     state: str | None
     reason: str | None
@@ -51,8 +48,8 @@ class Standing:
     @property
     def age(self) -> str:
         if self.age_s is None:
-            return "unknown" if self.state else "none"
-        return duration(self.age_s) if self.age_s >= 120 else "new"
+            return "unknown" if self.state else "–"
+        return duration(self.age_s) if self.age_s >= 120 else "a minute"
 
 
 def standings(db: Database, now: datetime, site_id: str | None = None, with_retired: bool = False) -> list[Standing]:
@@ -94,7 +91,8 @@ def _standing(site: Row, alerts: list[Row], gaps: Row, now: datetime) -> Standin
     link, age_s = _link(site, now.timestamp()), None
     if site["state"] and link != "clock":
         age_s = max(0, (now - datetime.fromisoformat(site["window_start"])).total_seconds() - site["window_s"])
-    concerns = [CONCERN_OF_ALERT.get(alert["kind"]) for alert in alerts]
+    problems = json.loads(site["problems"])
+    concerns = [*map(_concern_of, alerts), *["equipment"] * bool(problems)]
     concerns += [site["state"], {"never": "silent", "clock": "stale"}.get(link, link)]
     return Standing(
         name=site["listed_name"] or site["name"] or site["site"],
@@ -104,7 +102,7 @@ def _standing(site: Row, alerts: list[Row], gaps: Row, now: datetime) -> Standin
         doubt=_doubt(site, link, age_s, now),
         online=None if site["online"] is None else bool(site["online"]),
         alerts=alerts,
-        problems=json.loads(site["problems"]),
+        problems=problems,
         missing_messages=int(gaps.get("missing", 0)),
         lost_messages=int(gaps.get("lost", 0)),
         **{name: site[name] for name in ("site", "state", "reason", "window_start", "heard", "set_aside")},
@@ -132,7 +130,7 @@ def _doubt(site: Row, link: Link, age_s: float | None, now: datetime) -> str | N
         case "silent":
             return f"Nothing heard for {since(site['heard'] or site['added'])}."
         case "clock":
-            return "Its newest window lies in the future, so its clock is wrong."
+            return "Its newest window lies in the future: its clock is wrong, or it is a simulation that runs fast."
         case "stale" if age_s is None:
             return "It has sent no verdict yet."
         case "stale" if site["online"] == 0:
@@ -142,16 +140,21 @@ def _doubt(site: Row, link: Link, age_s: float | None, now: datetime) -> str | N
     return None
 
 
+def _concern_of(alert: Row) -> str:
+    kind: str = alert["kind"]
+    return kind if kind in CONCERNS else CONCERN_OF_ALERT.get(kind, "equipment")
+
+
 def _worst_alert_first(alert: Row) -> tuple[object, ...]:
     severity = ("critical", "warning", "notice").index(alert["severity"])
-    return CONCERNS.index(CONCERN_OF_ALERT.get(alert["kind"], "normal")), severity, alert["opened"]
+    return CONCERNS.index(_concern_of(alert)), severity, alert["opened"]
 
 
 def _worst_first(standing: Standing) -> tuple[object, ...]:
-    """Among equals: what nobody has answered, the graver alert, trouble with the equipment, the longer silence."""
+    """Among equals: what nobody has answered, the graver alert, the longer silence, a lost connection."""
     alert = _worst_alert_first(standing.alerts[0]) if standing.alerts else (len(CONCERNS),)
     heard = (standing.heard or "~") if standing.concern == "silent" else ""
-    is_sound = not standing.problems and standing.online is not False
+    is_linked = standing.online is not False
     concern = CONCERNS.index(standing.concern)
     return (
         bool(standing.retired),
@@ -159,6 +162,6 @@ def _worst_first(standing: Standing) -> tuple[object, ...]:
         not standing.unacknowledged,
         alert,
         heard,
-        is_sound,
+        is_linked,
         standing.name.casefold(),
     )

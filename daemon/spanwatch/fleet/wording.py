@@ -1,23 +1,19 @@
 """The fleet as plain text, for the terminal."""
 
 from collections.abc import Iterator, Sequence
-from textwrap import shorten
 
 from spanwatch.fleet.standing import Standing
 from spanwatch.store.database import Row
-
-LONGEST_LINE = 400
 
 
 def standing_lines(sites: Sequence[Standing]) -> Iterator[str]:
     """A line for each bridge, and below it whatever needs reading."""
     width = max((len(site.site) for site in sites), default=0)
     for site in sites:
-        age = "" if site.age_s is None else f"data {site.age} old" if site.age != "new" else "new data"
+        age = "" if site.age_s is None else f"data {site.age} old"
         name = "" if site.name == site.site else site.name
         yield f"{site.concern:<12}  {site.site:<{width}}  {age:<20}  {name}{' (retired)' * bool(site.retired)}".rstrip()
-        for detail in filter(None, _details(site)):
-            yield f"    {shorten(detail, LONGEST_LINE, placeholder=' …')}"
+        yield from (f"    {detail}" for detail in _details(site) if detail)
 
 
 def _details(site: Standing) -> Iterator[str | None]:
