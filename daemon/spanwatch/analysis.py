@@ -101,8 +101,9 @@ def analyse(
         if is_continued := analysis.database.exists():
             stack.enter_context(pipeline)  # refuses a running daemon or other channels before the long read
         stack.enter_context(one_blas_thread())
-        spool, plan, files = stack.enter_context(tempfile.TemporaryFile()), Plan(), files_in(given)
+        spool, plan = stack.enter_context(tempfile.TemporaryFile()), Plan()
         if given or not redo_from:
+            files = files_in(given)
             is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
             own_workers = open_workers(workers, scheduler, processes and is_large)
             with nullcontext(Workers(executor, workers or cores())) if executor else own_workers as pool:

@@ -72,8 +72,10 @@ def open_workers(count: int | None = None, scheduler: str | None = None, process
 def _cluster(address: str, count: int | None) -> Iterator[Workers]:
     with needs_extra("cluster", "--scheduler"):
         from distributed import Client
+        from distributed.comm import get_address_host_port
 
     try:
+        get_address_host_port(address)  # a client that meets a malformed address hangs as it closes
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(

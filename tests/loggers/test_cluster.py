@@ -65,12 +65,14 @@ def test_a_population_is_the_same_on_a_cluster(tmp_path, cluster):
     assert np.array_equal(shared.shapes, alone.shapes)
 
 
-def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
+@pytest.mark.parametrize("scheme", ["tcp", "mistyped"])
+def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, scheme):
     monkeypatch.setattr(parallel, "CONNECT_S", 0.2)
     site = folder_site(tmp_path, 7)
+    (site.folder.path / "a.npz").touch()
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        address = f"{scheme}://127.0.0.1:{unheard.getsockname()[1]}"
         refused = run("analyse", tmp_path / "site.toml", site.folder.path, "--scheduler", address)
 
     assert (refused.exit_code, f"{address}: no Dask scheduler answers" in refused.stderr) == (2, True)

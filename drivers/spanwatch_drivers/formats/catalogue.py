@@ -85,10 +85,13 @@ class Shelf:
         self.release()
 
 
-def files_in(paths: Iterable[str | Path]) -> list[Path]:
+def files_in(paths: Sequence[Path]) -> list[Path]:
     """These files, and those in these folders to any depth. A worker elsewhere needs their whole paths."""
-    found = (_below(path) if path.is_dir() else [path] for path in (Path(path).absolute() for path in paths))
-    return list(dict.fromkeys(file for files in found for file in files))
+    found = (_below(path) if path.is_dir() else [path] for path in map(Path.absolute, paths))
+    if not (files := list(dict.fromkeys(file for some in found for file in some))):
+        named = listed(list(map(str, paths))) or "No path was given"
+        raise InputError(f"{named}: there is no file to read. Give the logger's files, or the folder that has them.")
+    return files
 
 
 def _below(folder: Path) -> list[Path]:
@@ -144,9 +147,7 @@ def _look_into(shelf: Shelf, files: Sequence[Path]) -> tuple[list[Extent], list[
 def _nothing_found(files: Sequence[Path], passed_over: list[NotARecording]) -> InputError:
     if len(files) == 1:
         return passed_over[0]
-    cause = f"For one, {passed_over[0]}" if files else "Give the logger's files, or the folder that has them."
-    among = f" among {listed([file.name for file in files])}" if files else ""
-    return InputError(f"No recording of this site was found{among}. {cause}")
+    return InputError(f"None of the {len(files)} files is a recording of this site. For one, {passed_over[0]}")
 
 
 def _dealt(extents: Iterable[Extent], defaults: Defaults) -> Iterator[Extent]:
