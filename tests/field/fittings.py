@@ -16,6 +16,7 @@ from spanwatch.lookout import Lookout
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.pulse import Pulse
 from spanwatch.settings.site import load_site
 
 
@@ -122,7 +123,11 @@ class Bench:
         self.lookout = Lookout(self.site, self.samples)
         self.now_s = self.lookout.progress_s
 
-    def wait(self, seconds=10):
+    def record(self, block):
+        self.samples.add(block)
+        self.lookout.hear(Pulse.of(block))
+
+    def wait(self, seconds=11):
         self.now_s += seconds
         self.lookout.step(self.now_s)
 

@@ -167,7 +167,7 @@ def test_news_overtakes_a_backlog_and_a_restart_or_lost_sensors_do_not_lose_the_
 def test_the_alert_of_fallen_modes_stays_until_it_is_acknowledged(tmp_path):
     with bench_for(plain_site(tmp_path, "[alerts]\nclose_hours = 1e-9\n")) as bench:
         for block in slowed(0.96):
-            bench.samples.add(block)
+            bench.record(block)
         bench.lookout.hear(QUAKE)
         bench.wait()
         bench.wait()

@@ -101,7 +101,7 @@ def test_a_polled_probe_that_fails_is_shown_in_minutes_and_stays_under_alert_unt
 
 
 def record(bench, minute, samples):
-    bench.samples.add(Block(START + minute * MINUTE, RATE_HZ, samples))
+    bench.record(Block(START + minute * MINUTE, RATE_HZ, samples))
     bench.wait(60)
 
 
@@ -114,13 +114,20 @@ def test_losing_every_channel_alerts_within_three_minutes_and_closes_when_the_si
         assert bench.alerts("signal_lost") == []
 
         for minute in range(5, 8):
-            bench.wait(60) if level is None else record(bench, minute, np.full_like(one_left, level))
+            bench.wait(61) if level is None else record(bench, minute, np.full_like(one_left, level))
         assert len(bench.alerts("signal_lost")) == 1
 
-        for minute in range(8, 19):
+        for minute in range(8, 18):
             assert bench.alerts("signal_lost")
             record(bench, minute, one_left)
         assert bench.alerts("signal_lost") == []
+
+
+def test_a_long_file_whose_channels_all_go_flat_near_its_end_alerts(tmp_path):
+    with bench_for(plain_site(tmp_path)) as bench:
+        record(bench, 0, np.vstack([vibration(150), np.zeros((150 * 25, 3))]))
+
+        assert "flat" in bench.alerts("signal_lost")[0]
 
 
 @pytest.mark.parametrize(("table", "alerts"), [("", 0), ("[events]\nsilence_minutes = 10\n", 1)])

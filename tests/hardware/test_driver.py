@@ -125,6 +125,18 @@ def test_an_overrun_is_a_notice_and_a_gap_and_nothing_is_filtered_across_it(chas
         np.testing.assert_allclose(block.acceleration_m_s2[:, 0], sway_m_s2(times_s(block)), atol=1e-5)
 
 
+def test_steps_of_the_computers_clock_either_way_leave_gaps_and_give_no_time_twice(chassis):
+    errors_s = [0] * 5 + [3600] * 5 + [3595] * 12
+    rig = NidaqmxSettings(server=chassis.address).rig([PIEZO])
+    driver = NidaqmxDriver(rig, lambda: chassis.now_s + errors_s[min(int(chassis.now_s - START_S), len(errors_s) - 1)])
+
+    blocks = only(Block, take(driver, 24))
+
+    gaps_s = [(later.start_utc - earlier.end_utc).total_seconds() for earlier, later in pairwise(blocks)]
+    assert [gap_s for gap_s in gaps_s if gap_s] == pytest.approx([3600, 0.01], abs=0.011)
+    assert blocks[-1].end_utc.timestamp() == pytest.approx(chassis.now_s + 3595, abs=0.4)
+
+
 def test_overruns_with_data_between_them_are_survived_but_not_those_without(chassis):
     chassis.read_errors = [None, -200279] * 6
     assert len(only(Block, take(driver_for(chassis), 13))) == 7

@@ -3,8 +3,9 @@
 import os
 import signal
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from spanwatch.service.archive.reading import archived_blocks
 from spanwatch.settings.site import load_site
 
 THERMOMETER = 'name = "rtd"\nterminal = "Dev2/ai0"\nresistance_ohm = 1000\nwires = 4\nexcitation_ma = 0.1\n'
+
+
+def has_children(process_id):
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{process_id}\n" in status.read_text():
+                return True
+    return False
 
 
 @contextmanager
@@ -71,7 +80,9 @@ def test_each_fault_is_survived_and_recorded_as_a_gap_while_a_thermometer_hangs(
                 restarted_for("gave nothing for 3 s")
                 chassis.hanging.remove("accelerometers")
             with survived():
-                os.kill(wait_for(lambda: recorder_of(os.getpid())), signal.SIGABRT)
+                recorder = wait_for(lambda: recorder_of(os.getpid()))
+                assert not has_children(recorder)  # NI's driver survives no fork
+                os.kill(recorder, signal.SIGABRT)
                 restarted_for("Aborted")
 
     blocks = list(archived_blocks(site))

@@ -56,7 +56,8 @@ class _Checker:
         if not self.is_running:
             yield Check("daemon", "warning", "It is not running. Start it before you leave, and check again.")
         elif problems := site_status(self._site).problems:
-            yield from (Check("daemon", "fix", problem["message"]) for problem in problems)
+            others = (problem for problem in problems if problem["kind"] != "probe")  # which have their own lines
+            yield from (Check("daemon", "fix", problem["message"]) for problem in others)
         else:
             yield Check("daemon", "ok", "It runs, and reports no problem.")
 
@@ -67,7 +68,7 @@ class _Checker:
 
     def signal(self, seconds: float, progress: Progress) -> Iterator[Check]:
         site = self._site
-        names = [name for line in source_of(site).lines(site) for name in line.names]
+        names = source_of(site).probe_names(site)
         heard = self._stored() if self.is_running else listen(site, seconds, progress)
         yield from (Check("signal", "warning", notice) for notice in dict.fromkeys(heard.notices))
         if heard.failure or not heard.blocks:

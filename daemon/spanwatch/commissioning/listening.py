@@ -79,7 +79,12 @@ def _acquire(site: Site, seconds: float, parent: Connection) -> None:
             if report.problem is None or report.probe not in probes or probes[report.probe].problem:
                 probes[report.probe] = report
 
-    lines = source_of(site).lines(site)
+    try:
+        lines = source_of(site).lines(site)
+    except InputError as error:  # a missing extra
+        parent.send(Report("failed", str(error)))
+        parent.send(probes)
+        return
     with listening(lines, take):
         try:
             for item in SIGNALS[site.acquisition.driver or ""](site, seconds):

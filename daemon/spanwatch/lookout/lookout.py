@@ -5,12 +5,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from datetime import datetime
 
 from spanwatch.lookout.desk import Desk
 from spanwatch.lookout.probes import ProbeWatch
 from spanwatch.lookout.shakings import ShakingWatch
 from spanwatch.lookout.signal import SignalWatch
 from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.pulse import Pulse
 from spanwatch.service.recorder import News
 from spanwatch.settings.site import Site
 from spanwatch.shaking.event import Shaking
@@ -34,6 +36,7 @@ class Lookout:
         self._shakings, self._signal = ShakingWatch(self._desk, now_s), SignalWatch(self._desk, now_s)
         self._probes = ProbeWatch(self._desk, now_s)
         self._news: deque[News] = deque(maxlen=MOST_WAITING)
+        self._urgent: deque[News] = deque(maxlen=MOST_WAITING)
         self._look_due_s = 0.0
         self.problem: str | None = None
         self.source_is_finished = self.is_done = False
@@ -43,7 +46,7 @@ class Lookout:
         return self._probes.rows
 
     def hear(self, news: News) -> None:
-        self._news.append(news)
+        (self._urgent if isinstance(news, Shaking) else self._news).append(news)
 
     def run(self, stop: threading.Event) -> None:
         try:
@@ -54,24 +57,32 @@ class Lookout:
             database.close(self._desk.db)
 
     def step(self, now_s: float) -> None:
-        is_finished, had_news = self.source_is_finished, bool(self._news)
+        is_finished = self.source_is_finished  # read before the news is
         self._take_news(now_s)
-        if had_news or now_s >= self._look_due_s or (is_finished and not self.is_done):
-            self._look_due_s = now_s + (1 if self._shakings.waiting else LOOK_S)
-            archived_until = self._samples.last_sample_end()
-            self._signal.look(archived_until, now_s)
+        self._shakings.compare_if_due(self._has_archived, now_s, is_finished)
+        if now_s >= self._look_due_s or (is_finished and not self.is_done):
+            self._signal.look(now_s)
             self._probes.look(now_s)
-            self._shakings.look(archived_until, now_s, is_finished)
-            self.is_done = is_finished and not self._shakings.waiting
+            self._shakings.close_answered()
+            self._look_due_s, self.is_done = now_s + LOOK_S, is_finished and not self._shakings.waiting
+
+    def _has_archived(self, time_utc: datetime) -> bool:
+        """The archive alone cannot say: a clock that was ahead may have left later samples in it."""
+        last = self._signal.last
+        return bool(last and last.end_utc >= time_utc and (end := self._samples.last_sample_end()) and end >= time_utc)
 
     def _take_news(self, now_s: float) -> None:
-        while self._news:
-            news = self._news[0]
-            if isinstance(news, Shaking):
-                self._shakings.hear(news, now_s)
-            else:
-                self._probes.hear(news, now_s)
-            self._news.popleft()
+        for queue in (self._urgent, self._news):
+            while queue:
+                match queue[0]:  # it stays there until it is stored
+                    case Shaking() as shaking:
+                        self._shakings.hear(shaking, now_s)
+                    case Pulse() as pulse:
+                        self._signal.hear(pulse, now_s)
+                    case report:
+                        self._probes.hear(report, now_s)
+                        self._look_due_s = min(self._look_due_s, now_s + 1)
+                queue.popleft()
 
     def _try(self, work: Callable[[float], None]) -> None:
         try:

@@ -26,8 +26,7 @@ class _Polled:
 class ProbeWatch:
     def __init__(self, desk: Desk, now_s: float) -> None:
         self._desk, self._site, self._started_s = desk, desk.site, now_s
-        lines = source_of(desk.site).lines(desk.site)
-        self._polled = {name: _Polled() for line in lines for name in line.names}
+        self._polled = {name: _Polled() for name in source_of(desk.site).probe_names(desk.site)}
         self._absurd: dict[str, ProbeReport] = {}  # the last of each of the driver's own probes
         self._window: str | None = None
         self._values_c: dict[str, float | None] = {}
@@ -46,8 +45,8 @@ class ProbeWatch:
         polled.latest = polled.latest if report.temperature_c is None else report
 
     def look(self, now_s: float) -> None:
-        window = value(self._desk.db, "select max(window_start) from windows where state != 'no_data'")
-        if window != self._window:
+        window = value(self._desk.db, "select max(window_start) from windows where live and state != 'no_data'")
+        if window and window != self._window:
             self._gauge(datetime.fromisoformat(window))
             self._window = window
         shown = self._faults | self._failing(now_s, SHOWN_AFTER_S)
@@ -62,14 +61,19 @@ class ProbeWatch:
         known = temperatures.probes_between(db, end - FORGOTTEN_AFTER, end)
         known |= {name for name, report in self._absurd.items() if report.time_utc >= start - STALE_AFTER}
         silent = dict.fromkeys(known - gauged.keys(), temperatures.Gauged(None, temperatures.SILENT))
-        self._values_c = {name: found.value for name, found in (gauged | silent).items()}
+        gauged = {name: found for name, found in (gauged | silent).items() if self._is_ours(name)}
+        self._values_c = {name: found.value for name, found in gauged.items()}
         self._faults = {}
-        for name, found in [*temperatures.gauge(db, HUMIDITY, start, end).items(), *(gauged | silent).items()]:
+        for name, found in [*temperatures.gauge(db, HUMIDITY, start, end).items(), *gauged.items()]:
             if found.problem == temperatures.SILENT and name in self._polled:
                 continue  # the recorder knows sooner, and why
-            if found.problem:
+            if found.problem and self._is_ours(name):
                 absurd = self._absurd.get(name) if found.problem == temperatures.SILENT else None
                 self._faults[name] = (absurd and absurd.problem) or found.problem
+
+    def _is_ours(self, name: str) -> bool:
+        """With live hardware, the site file names every probe."""
+        return name in self._polled or not source_of(self._site).is_live
 
     def _failing(self, now_s: float, for_s: float) -> dict[str, str]:
         """A probe that is under alert stays so, across a restart too, until it gives a sound report."""

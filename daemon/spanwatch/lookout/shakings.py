@@ -1,6 +1,7 @@
 """Stores and publishes what the recorder has caught, and compares the modes once the archive holds enough."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -33,15 +34,13 @@ class ShakingWatch:
             _, heard_s = self.waiting.get(shaking.started, (None, now_s))
             self.waiting[shaking.started] = (shaking, heard_s)
 
-    def look(self, archived_until: datetime | None, now_s: float, no_more_come: bool) -> None:
+    def compare_if_due(self, has_archived: Callable[[datetime], bool], now_s: float, no_more_come: bool) -> None:
         """It compares one event at most, so that news of the next never waits long."""
         for shaking, heard_s in self.waiting.values():
-            is_archived = archived_until is not None and archived_until >= shaking.started + UNTIL
-            if is_archived or no_more_come or now_s - heard_s >= self._patience_s:
+            if no_more_come or now_s - heard_s >= self._patience_s or has_archived(shaking.started + UNTIL):
                 self._publish(compared(self._site, shaking, partial(archived_blocks, self._site)))
                 del self.waiting[shaking.started]
-                break
-        self._close_answered()
+                return
 
     def _publish(self, shaking: Shaking) -> None:
         message = sentence(self._site, shaking)
@@ -53,7 +52,7 @@ class ShakingWatch:
                 book.report(deck_id, fallen_modes(self._site, shaking, deck_id), book.now)
         log.warning("%s", message)
 
-    def _close_answered(self) -> None:
+    def close_answered(self) -> None:
         long_ago = datetime.now(UTC) - timedelta(hours=self._site.alerts.close_hours)
         for alert in self._desk.alerts("shaking"):
             if alert["acknowledged"] and datetime.fromisoformat(alert["last_seen"]) <= long_ago:

@@ -16,6 +16,7 @@ from spanwatch.service.archive.samples import SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.undated import LiveWriter
 from spanwatch.service.archive.writer import Writer
+from spanwatch.service.pulse import Pulse
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site
 from spanwatch.shaking.catcher import Catcher
@@ -36,7 +37,7 @@ MOST_WINDOWS_AHEAD = 3
 GRACE_S = 2  # for the driver to close, once the parent has hung up or died
 REPEAT_S = 0.25
 LONGEST_TEXT = 2000
-News = Shaking | ProbeReport  # for the lookout; it says nothing of the driver
+News = Shaking | ProbeReport | Pulse  # for the lookout; it says nothing of the driver
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Recorder:
                 self._take(item)
                 if isinstance(item, Block):
                     self._catch(catcher, item)
+                    self._send(Pulse.of(item))
                     if self._source.is_live:
                         self._note_gap(after_utc, item)
                         after_utc = item.end_utc

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from spanwatch.settings.hardware import require_nidaqmx
 from spanwatch.settings.probes import lines_of
 from spanwatch.settings.site import Site
 from spanwatch_drivers.probes.lines import Line
@@ -16,11 +17,23 @@ class Source:
     stall_s: float  # a driver that says nothing for so long is restarted
     is_live: bool = False  # it cannot wait for the analysis, and the wall clock closes its windows
     gives_once: bool = False  # it takes an item as stored when the next is asked for, and may leave a window open
-    own_lines: Callable[[Site], list[Line]] = lambda site: []  # of probes on the driver's hardware
+    is_ni: bool = False  # it has thermometers of its own, and a library that only the child should load
+
+    def check(self, site: Site) -> None:
+        """Refuse settings that cannot work, and a missing extra."""
+        lines_of(site.probes)
+        if self.is_ni:
+            require_nidaqmx()
+        else:
+            self.open(site).close()
 
     def lines(self, site: Site) -> list[Line]:
-        """All that are read beside the driver. This touches no hardware."""
-        return [*self.own_lines(site), *lines_of(site.probes)]
+        """Of the probes that are read beside the driver. This touches no hardware."""
+        return [*(site.nidaqmx.lines(site.channels) if self.is_ni else []), *lines_of(site.probes)]
+
+    def probe_names(self, site: Site) -> list[str]:
+        """On those lines."""
+        return [rtd.name for rtd in site.nidaqmx.thermometers if self.is_ni] + [probe.name for probe in site.probes]
 
 
 def _open_folder(site: Site) -> Driver:
@@ -29,12 +42,7 @@ def _open_folder(site: Site) -> Driver:
 
 SOURCES = {
     "simulated": Source(lambda site: site.simulation.open(site), stall_s=120),
-    "nidaqmx": Source(
-        lambda site: site.nidaqmx.open(site.channels),
-        stall_s=60,
-        is_live=True,
-        own_lines=lambda site: site.nidaqmx.lines(site.channels),
-    ),
+    "nidaqmx": Source(lambda site: site.nidaqmx.open(site.channels), stall_s=60, is_live=True, is_ni=True),
     "folder": Source(_open_folder, stall_s=1800, gives_once=True),  # a day-long text file takes minutes to open
 }
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -131,16 +132,25 @@ class NidaqmxSettings(Section):
         return Rig(accelerometers, thermometers, self.server, self.hardware_rate_hz, float(self.rate_hz))
 
     def open(self, channels: Sequence["ChannelSettings"]) -> Driver:
-        rig = self.rig(channels)
-        with needs_extra("ni", "The nidaqmx driver"):
-            from spanwatch_drivers.nidaq.driver import NidaqmxDriver
-        return NidaqmxDriver(rig)
+        require_nidaqmx()
+        from spanwatch_drivers.nidaq.driver import NidaqmxDriver
+
+        return NidaqmxDriver(self.rig(channels))
 
     def lines(self, channels: Sequence["ChannelSettings"]) -> list[Line]:
         """The thermometers, if there are any."""
-        with needs_extra("ni", "The nidaqmx driver"):
-            from spanwatch_drivers.nidaq.thermometers import ThermometerLine
+        require_nidaqmx()
+        from spanwatch_drivers.nidaq.thermometers import ThermometerLine
+
         return [ThermometerLine(self.rig(channels))] if self.thermometers else []
+
+
+def require_nidaqmx() -> None:
+    """Without loading it, which takes 15 MB."""
+    with needs_extra("ni", "The nidaqmx driver"):
+        for package in ("nidaqmx", "grpc"):
+            if find_spec(package) is None:
+                raise ModuleNotFoundError(name=package)
 
 
 def _accelerometer(channel: "ChannelSettings") -> Accelerometer:
