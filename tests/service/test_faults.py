@@ -1,14 +1,19 @@
 """Faults put to a running daemon, each of which `status` must show."""
 
 import resource
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from service.harness import (
+    START,
     daemon,
+    drop_recording,
     fetch,
+    plain_site,
     problems,
     query,
     simulated_site,
@@ -16,8 +21,11 @@ from service.harness import (
     status_of,
     wait_for,
 )
+from spanwatch import load_site
 from spanwatch.cli import main
+from spanwatch.lookout import probes
 from spanwatch.messages import json_schema
+from spanwatch.service.daemon import run
 
 UNLIMITED = resource.RLIM_INFINITY
 
@@ -61,3 +69,19 @@ def test_changed_files_a_lost_broker_a_size_limit_and_a_kill_all_show(tmp_path, 
         assert not problems(tmp_path, "settings")
     assert set(states(tmp_path)) == {"learning"}
     assert set(stored) <= set(query(tmp_path, "select * from stiffness"))
+
+
+def test_a_dead_probe_shows_and_stops_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(probes, "SHOWN_AFTER_S", 0)
+    site = load_site(plain_site(tmp_path, '[[probes]]\nname = "deck"\nkind = "serial"\ndevice = "unplugged"\n'))
+    drop_recording(tmp_path, START, 300)
+    stop = threading.Event()
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, site, stop)
+        try:
+            wait_for(lambda: running.done() or (states(tmp_path) and problems(tmp_path, "probe")))
+            assert "Probe deck " in problems(tmp_path, "probe")
+        finally:
+            stop.set()
+            running.result()

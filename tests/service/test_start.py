@@ -1,17 +1,23 @@
 """What `run` refuses before it starts anything, and `init`."""
 
+import os
+import shutil
 import sys
 import threading
 
 import pytest
 from click.testing import CliRunner
 
-from service.harness import plain_site, simulated_site, wired_site
-from spanwatch import InputError, load_site
+from service.harness import START, plain_site, simulated_site, vibration, wired_site
+from spanwatch import InputError, Surrogate, load_site
 from spanwatch.cli import main
 from spanwatch.modelling.loading import load_surrogate
 from spanwatch.pipeline import Pipeline
+from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.daemon import run
+from spanwatch.service.recovery import make_room_to_start
+from spanwatch.settings.service import ArchiveSettings
+from spanwatch_drivers.protocol import Block
 
 BROKER = '[mqtt]\nhost = "127.0.0.1"\n'
 
@@ -97,3 +103,28 @@ def test_init_writes_a_site_that_fits_its_surrogate_and_overwrites_nothing(tmp_p
     assert (again.exit_code, "site.toml exists already" in again.output) == (2, True)
     assert (folder / "site.toml").read_text() == "mine"
     assert not list((folder / "data").iterdir())
+
+
+def test_a_disk_that_filled_while_the_daemon_was_down_is_relieved_before_the_database_opens(tmp_path, monkeypatch):
+    site = load_site(plain_site(tmp_path))
+    samples = samples_of(site)
+    samples.retire([samples.add(Block(START, 25.0, vibration(300)))])
+    site = site.model_copy(update={"archive": ArchiveSettings()})
+    usage = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+
+    make_room_to_start(site)
+
+    assert samples.last_sample_end() is None
+
+
+def test_a_surrogate_runs_on_one_idle_cpu_thread_with_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    session = Surrogate.load(load_site(simulated_site(tmp_path)).deck().surrogate_path)._session
+    options = session.get_session_options()
+
+    assert (os.environ["ORT_DISABLE_TELEMETRY"], session.get_providers()) == ("1", ["CPUExecutionProvider"])
+    assert (options.intra_op_num_threads, options.get_session_config_entry("session.intra_op.allow_spinning")) == (
+        1,
+        "0",
+    )

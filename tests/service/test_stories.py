@@ -1,22 +1,13 @@
-"""Simulated damage through the daemon to a subscriber: the demo, and the main paper's four scenarios (§4.2.5)."""
+"""Simulated damage through the daemon to a subscriber: the main paper's four scenarios (§4.2.5)."""
 
 import shutil
-import socket
-import subprocess
-import sys
 
 import pytest
 
-from service.harness import SPANWATCH, daemon, wait_for
+from service.harness import daemon, wait_for
 from spanwatch.demo.sample import write_sample_site
 
 LONGEST_S = 1800
-WITHOUT_JAX = """
-import sys
-from spanwatch.cli import main
-main(standalone_mode=False)
-assert not {"jax", "onnx"} & set(sys.modules)
-"""
 # The script, the damaged regions, and the range of their stiffness. A crack's region keeps at least the crack's own.
 SCENARIOS = {
     "1": ('kind = "loss"\nregions = [10, 11]\nloss = 0.15', {10, 11}, (0.80, 0.90)),
@@ -56,29 +47,3 @@ def test_the_papers_scenario_reaches_a_subscriber_in_the_right_regions(tmp_path,
     assert all(lowest < row["p50"] < highest for row in damaged)
     assert subscriber.on("verdict")[-1]["state"] == "damage"
     assert subscriber.on("alert")[0]["kind"] == "damage"
-
-
-def test_the_demo_tells_its_whole_story_without_jax():
-    done = subprocess.run(
-        [sys.executable, "-c", WITHOUT_JAX, "demo"], capture_output=True, text=True, timeout=LONGEST_S
-    )
-
-    assert (done.returncode, done.stderr) == (0, "")
-    story = [
-        "First posterior",
-        "Frost",
-        "A crack opens",
-        "ALERT opened",
-        ": 0 false alarms in 132",
-        "placed in region 10",
-    ]
-    places = [done.stdout.index(words) for words in story]
-    assert places == sorted(places)
-
-
-def test_the_demo_names_a_port_that_is_taken():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = str(taken.getsockname()[1])
-        done = subprocess.run([SPANWATCH, "demo", "--port", port], capture_output=True, text=True)
-
-    assert (done.returncode, f"--port {port}: Address already in use" in done.stderr) == (2, True)

@@ -69,7 +69,7 @@ def _run(site: Site, stop: threading.Event, site_file: Path | None) -> None:
     source, pipeline, sender = source_of(site), Pipeline(site), Sender(site)
     if site.mqtt:
         Login.read(site.mqtt)
-    source.open(site).close()
+    source.check(site)
     with pipeline, Outbox(site) as outbox, one_blas_thread():
         recovery.keep_spare_surrogates(site)
         Daemon(pipeline, outbox, sender, Vitals(site, site_file, surrogates, outbox)).run(stop)
@@ -157,7 +157,7 @@ class Daemon:
             ("clock", self._analyst.clock_problem()),
             ("dashboard", self._dashboard.problem),
             ("events", self._lookout.problem),
-            *(("probe", f"Probe {p['name']}: {p['problem']}") for p in self._lookout.probes if p["problem"]),
+            *(("probe", f"Probe {p['name']} {p['problem']}.") for p in self._lookout.probes if p["problem"]),
         ]
         return {
             "driver_state": self._supervisor.problem or "running",
