@@ -50,7 +50,7 @@ def _finish(response: Response) -> Response:
     response.headers.update(HEADERS)
     if response.mimetype == "text/html":
         response.headers["Cache-Control"] = "no-store"  # a page from the cache would show an old verdict as new
-        if response.status_code == 200 and "gzip" in request.accept_encodings:
+        if response.status_code == 200 and request.accept_encodings["gzip"]:
             response.set_data(gzip.compress(response.get_data(), compresslevel=3))
             response.content_encoding = "gzip"
     return response
