@@ -87,7 +87,8 @@ def _agreed(peaks: Peaks, clocks: dict[int, Clock]) -> dict[int, Clock]:
 
 def _refined(peaks: Peaks, clocks: list[Clock]) -> dict[int, Clock]:
     """Each logger's offset from all its channels together. One that explains little of their misfit is dropped."""
-    aligned, refined = peaks.under(clocks), {}
+    aligned = peaks.under(clocks)
+    refined: dict[int, Clock] = {}
     squares, as_given = _pairs(aligned, aligned), _pairs(peaks.bins, peaks.bins)
     steps_s = np.linspace(-1, 1, 17) / (8 * peaks.centre_hz.max())
     for clock in set(clocks) - {RIGHT}:
