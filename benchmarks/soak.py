@@ -5,8 +5,10 @@ Run it with: python benchmarks/soak.py [--days 30] (it needs mosquitto). The bri
 """
 
 import argparse
+import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,20 +42,28 @@ def sent_kilobytes_a_day(subscriber: Subscriber, days: float) -> float:
     return (sum(size for topic, size in sizes if not topic.endswith("/health")) / days + HEALTH_A_DAY * health) / 1e3
 
 
-def soak(folder: Path, days: float, broker: Mosquitto, subscriber: Subscriber) -> bool:
+def watch(folder: Path, process: subprocess.Popen, days: float) -> np.ndarray:
+    """A row every few seconds: the windows judged, and the usage. Ctrl-C ends it early, with the figures so far."""
     samples, windows = [], 0
-    with daemon(write_site(folder, days, broker)) as process:
+    with suppress(KeyboardInterrupt):
         while windows < days * WINDOWS_A_DAY:
             assert process.poll() is None, "the daemon ended"
             time.sleep(2)
             if windows := len(states(folder)):
                 samples.append((windows, *astuple(usage_of(process.pid))))
-                for page in PAGES if len(samples) % 5 == 1 else ():
+                for page in PAGES if len(samples) % 10 == 1 else ():
                     fetch(folder, page)
+    return np.array(samples)
+
+
+def soak(folder: Path, days: float, broker: Mosquitto, subscriber: Subscriber) -> bool:
+    with daemon(write_site(folder, days, broker)) as process:
+        table = watch(folder, process, days)
         process.terminate()
         process.wait()
     wait_for(lambda: {"online": False} in subscriber.on("status"))
-    table, days = np.array(samples), windows / WINDOWS_A_DAY
+    windows = table[-1, 0]
+    days = windows / WINDOWS_A_DAY
     print("days      resident MB (median, most)   threads   open files")
     for part in np.array_split(table, 6):
         resident, threads, files = np.median(part[:, [1, 3, 4]], axis=0)

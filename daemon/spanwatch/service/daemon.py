@@ -141,6 +141,7 @@ class Daemon:
             window = iso_utc(self._samples.grid.start_of(datetime.now(UTC)))
             self._events.tell("clock_step", f"The clock was stepped by {step_s:+.0f} s, into the window at {window}.")
             self._housekeeping.note_clock_step(step_s)
+            self._vitals.report_soon()
 
     def _is_done(self) -> bool:
         return (

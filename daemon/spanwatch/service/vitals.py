@@ -52,6 +52,10 @@ class Vitals:
         else:
             self._leave("")
 
+    def report_soon(self) -> None:
+        """After a step of the clock the last report looks old, and the daemon dead."""
+        self._states = {}
+
     def report_stop(self, figures: Row) -> None:
         try:
             self._outbox.set_health(figures | {"driver_state": "stopped"} | dict.fromkeys(GONE_WHEN_STOPPED))

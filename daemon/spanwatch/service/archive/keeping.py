@@ -40,6 +40,8 @@ class Keeper:
 
     def trim(self, allowed_bytes: float) -> None:
         """The reason that takes most room gives up its oldest, so a flapping sensor pushes out no crack's record."""
+        if self.size_bytes > allowed_bytes:  # somebody may have made room already
+            self._sizes = {folder: size for folder, size in self._sizes.items() if folder.exists()}
         while self._sizes and self.size_bytes > allowed_bytes:
             shares: Counter[Path] = Counter()
             for folder, size in self._sizes.items():
