@@ -49,14 +49,13 @@ def beside_neighbours(
     own = record_of(deck.name, replace(memory, ties=ties))
     moved = own and departure(ties, own, neighbours)
     excess = float(np.nanmax(np.abs(moved.excesses))) if moved else 0.0
-    standing = memory.whole if memory.whole and deck.name in memory.whole.claims else None
-    local = examination.local
+    standing, whole, local = memory.whole, examination.whole, examination.local
     if moved and excess > 1:
-        whole: Suspicion | None = _suspicion(deck, baseline, memory.recent, moved, excess)
-    elif standing and not (moved and _is_back(moved, standing, baseline, ties)):
+        whole = _suspicion(deck, baseline, memory.recent, moved, excess)
+    elif standing and moved and _is_back(moved, standing, baseline, ties):
+        whole = None if whole is standing else whole
+    elif standing and deck.name in standing.claims:
         whole, excess = standing, 1.0
-    else:
-        whole = None if examination.whole is standing else examination.whole
     novelty = max(examination.novelty or 0, excess) if excess else examination.novelty
     if local and not (local.state or local.may_be_load) and whole and deck.name in whole.claims:
         # "An unexplained change" says less than the neighbours do, but is as grave and as urgent as before.

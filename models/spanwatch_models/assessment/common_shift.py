@@ -82,13 +82,15 @@ def shift_suspicion(shift: Shift | None, temperature: Temperature, latest: int) 
     )
 
 
-def shift_novelty(baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series) -> float:
-    """The typical mode's way from the middle of the learned weather to the limit of any weather, signed."""
+def shift_novelty(
+    baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series, is_alarm: bool
+) -> float:
+    """The typical mode's shift, as a share of what any weather could do or, in an alarm, of what it has done."""
     limits = weather.limits(temperature)
     middle = limits.learned.mean(axis=0)
     shifts = smoothed_shifts(baseline, recent.log_hz) - middle
-    room = np.abs(np.where(shifts < 0, *limits.possible) - middle)
-    return float(np.nan_to_num(nan_median((shifts / np.maximum(room, MARGIN))[baseline.usual])))
+    room = np.abs(np.where(shifts < 0, *(limits.learned if is_alarm else limits.possible)) - middle)
+    return abs(float(np.nan_to_num(nan_median((shifts / np.maximum(room, MARGIN))[baseline.usual]))))
 
 
 def common_fall(baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series) -> float:

@@ -84,7 +84,8 @@ def examine(
     whole = shift_suspicion(shift, temperature, len(recent) - 1)
     if whole is None and (shift or not weather.is_familiar(temperature)):
         whole = memory.whole
-    novelty = max(evidence.novelty, abs(shift_novelty(baseline, weather, temperature, recent))) if evidence else None
+    overall = shift_novelty(baseline, weather, temperature, recent, whole is not None)
+    novelty = max(evidence.novelty, overall) if evidence else None
     if local or whole or missing:  # by a test that has no distance, or by an alarm that stands
         novelty = max(novelty or 0, 1)
     return Examination(view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty)
