@@ -18,6 +18,8 @@ from spanwatch.shaking.event import Shaking
 from spanwatch.store.outbox import Outbox
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.errors import InputError
+from spanwatch_models.modal.results import Mode
+from spanwatch_models.shaking.comparison import outcome_of, pair_modes
 
 SECOND = timedelta(seconds=1)
 QUAKE = Shaking(START + 1200 * SECOND, "ended", "earthquake", 20, {"a": 1.5, "b": 2.5, "c": None}, None)
@@ -149,6 +151,23 @@ def test_the_comparison_measures_the_fall_of_each_mode(site, ratio, outcome):
 
     assert found.outcome == outcome
     assert [mode["change"] for mode in found.modes] == pytest.approx([ratio - 1] * 2, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("after_hz", "outcome"),
+    [
+        ([3, 4.4, 6.4, 9], "unchanged"),
+        ([3, 4.35, 6.4, 8.9], "fallen"),
+        ([2.9, 4.4, 6.7, 9], "fallen"),
+        ([3], "unknown"),
+    ],
+)
+def test_on_one_channel_a_mode_that_is_taken_for_its_neighbour_is_no_fall(after_hz, outcome):
+    before, after = (
+        [Mode(hz, 0.002 * hz, 0.02, 0, np.ones(1), 1, 0) for hz in found] for found in ([3, 4.4, 6.7, 9], after_hz)
+    )
+
+    assert outcome_of(pair_modes(before, after, 0.02), len(before)) == outcome
 
 
 def test_news_overtakes_a_backlog_and_a_restart_or_lost_sensors_do_not_lose_the_comparison(tmp_path):

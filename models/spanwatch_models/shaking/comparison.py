@@ -13,6 +13,7 @@ Outcome = Literal["unchanged", "fallen", "unknown"]
 LEAST_MAC = 0.8
 LOWEST_RATIO, HIGHEST_RATIO = 0.5, 1.1
 SIGMAS = 5.0  # the stated deviations assume steady traffic, and ten minutes of it are far from steady
+LOWER_SIGMAS = 2.5
 UNPAIRED = 1e3
 
 
@@ -38,7 +39,11 @@ def pair_modes(before: Sequence[Mode], after: Sequence[Mode], min_fall: float) -
     costs = 1 - macs + 5 * np.abs(np.log(ratios))
     allowed = (macs >= LEAST_MAC) & (ratios > LOWEST_RATIO) & (ratios < HIGHEST_RATIO)
     pairs = zip(*linear_sum_assignment(np.where(allowed, costs, UNPAIRED)), strict=True)
-    return [_change(before[i], after[j], min_fall) for i, j in pairs if allowed[i, j]]
+    changes = {(i, j): _change(before[i], after[j], min_fall) for i, j in pairs if allowed[i, j]}
+    # On few channels two modes may look alike, and one be taken for the other. A loss lowers several, or the first.
+    lower = sum(change.change < -LOWER_SIGMAS * change.change_std for change in changes.values())
+    is_borne_out = lower >= max(2, len(changes) / 3)
+    return [change for pair, change in changes.items() if not change.fallen or is_borne_out or pair == (0, 0)]
 
 
 def outcome_of(changes: Sequence[ModeChange], modes_before: int) -> Outcome:
