@@ -17,6 +17,7 @@ from spanwatch.pipeline import Pipeline
 from spanwatch.service.events import Events
 from spanwatch.service.publisher import Publisher
 from spanwatch.service.requests import MOST_REQUESTS_A_MINUTE
+from spanwatch.store.database import DiskFull
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
 from spanwatch.windows import assemble
@@ -59,6 +60,22 @@ def publishing(site):
 def retained_window(subscribe):
     newcomer = subscribe()
     return wait_for(lambda: newcomer.on("verdict"))[0]["window_start"]
+
+
+def test_a_disk_too_full_to_mark_messages_sends_each_once_and_stays_connected(tmp_path, broker, subscribe, monkeypatch):
+    site, subscriber, refused = site_with_results(tmp_path, broker.start().table()), subscribe(), []
+
+    def refuse(outbox, seqs):
+        refused.append(len(seqs))
+        raise DiskFull("full")
+
+    with monkeypatch.context() as full:
+        full.setattr(Outbox, "mark_sent", refuse)
+        with publishing(site) as (publisher, outbox):
+            wait_for(lambda: refused.count(7) > 2 and len(subscriber.seqs()) >= 7)
+            assert (publisher.state, sorted(subscriber.seqs())) == ("connected", list(range(1, 8)))
+            full.undo()
+            wait_for(lambda: outbox.backlog() == 0)
 
 
 def test_alerts_go_first_then_the_rest_in_order_between_online_and_offline(tmp_path, broker, subscribe):

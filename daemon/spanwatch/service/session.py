@@ -8,6 +8,7 @@ from dataclasses import replace
 from spanwatch.service.broker import BrokerError, Connection
 from spanwatch.service.denials import HANG_UP, Denials
 from spanwatch.service.events import Events
+from spanwatch.store.database import StorageError
 from spanwatch.store.outbox import Message, Outbox
 from spanwatch.strict_json import to_json
 
@@ -88,7 +89,7 @@ class Session:
     def _pending_outside(self, topics: list[str], limit: int = PAGE) -> list[Message]:
         if self._connection.status_topic not in (*self._proven, *topics):
             return [] if self._flights else [self._status(online=True)]
-        skipped = [*(message.seq for message in self._flights.values()), *self._denials.doubted()]
+        skipped = [*(message.seq for message in self._flights.values()), *self._accepted, *self._denials.doubted()]
         return self._outbox.pending(limit, skipped, topics)
 
     def _status(self, online: bool) -> Message:
@@ -126,10 +127,12 @@ class Session:
             self._set_aside(message, f"the broker refuses it ({reason})")
 
     def mark_sent(self) -> None:
-        """On a disk too full for that, they are sent again."""
-        accepted, self._accepted = [seq for seq in self._accepted if seq != NO_SEQ], []
-        if accepted:
-            self._outbox.mark_sent(accepted)
+        """On a disk too full for that the connection lives on, and only the next one sends them again."""
+        self._accepted = [seq for seq in self._accepted if seq != NO_SEQ]
+        if self._accepted:
+            with suppress(StorageError):
+                self._outbox.mark_sent(self._accepted)
+                self._accepted = []
 
     def _set_aside(self, message: Message, cause: str) -> None:
         self._outbox.set_aside(message.seq, cause)
