@@ -154,12 +154,8 @@ def deliver(hub, sites):
 
 def check(hub, sites):
     regions = len(sample_layout()["decks"][0]["regions"])
-    for view, each in {
-        "verdicts": WINDOWS,
-        "frequencies": WINDOWS * MODES,
-        "stiffness": WINDOWS * regions,
-        "alerts": 1,
-    }.items():
+    rows_a_site = {"verdicts": WINDOWS, "frequencies": WINDOWS * MODES, "stiffness": WINDOWS * regions, "alerts": 1}
+    for view, each in rows_a_site.items():
         assert dict(hub.ask(f"select site, count(*) from {view} group by 1")) == {site.id: each for site in sites}, view
     assert dict(hub.ask("select site, messages from sites")) == {site.id: site.last_seq for site in sites}
     for view in ("replaced_verdicts", "missing_messages", "set_aside"):

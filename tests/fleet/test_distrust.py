@@ -73,9 +73,7 @@ def test_the_hub_accepts_nothing_that_the_published_schemas_refuse_and_stores_al
     rng, outcomes = random.Random(0), set()
     for message in weir.outbox:
         name, sound = message.topic.rpartition("/")[2], json.loads(message.payload)
-        reference = jsonschema.Draft202012Validator(
-            json_schema(name) | {"then": {}}
-        )  # the hub gets by without those fields
+        reference = jsonschema.Draft202012Validator(json_schema(name) | {"then": {}})  # the hub needs none of those
         reference.validate(sound)
         for seq in range(1, 41):
             body = copy.deepcopy(sound) | {"seq": 100 * message.seq + seq}

@@ -1,6 +1,7 @@
 """The hub's own process, a real Mosquitto, and a real site's publisher."""
 
 import re
+import resource
 import signal
 import sqlite3
 import subprocess
@@ -32,8 +33,8 @@ def ask(hub_file, sql):
 
 
 @contextmanager
-def running(hub_file):
-    process = subprocess.Popen([SPANWATCH, "fleet", "run", hub_file])
+def running(hub_file, **options):
+    process = subprocess.Popen([SPANWATCH, "fleet", "run", hub_file], **options)
     try:
         yield process
     finally:
@@ -46,7 +47,7 @@ def wait_until_listening(hub_file):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_a_hub_that_is_killed_loses_and_doubles_nothing_without_asking(tmp_path, broker, subscribe, protocol):
+def test_a_full_disk_and_a_kill_lose_and_double_nothing_even_without_asking(tmp_path, broker, subscribe, protocol):
     hub_file = write_hub(tmp_path / "hub", QUICK, broker.start().table(f'protocol = "{protocol}"'))
     site, client = StandIn("weir"), subscribe().client
 
@@ -56,10 +57,19 @@ def test_a_hub_that_is_killed_loses_and_doubles_nothing_without_asking(tmp_path,
             sent = client.publish(message.topic, message.payload, qos=1)
         sent.wait_for_publish()
 
-    with running(hub_file) as process:
+    def has_all():
+        return ask(hub_file, "select count(*) from event_log") == [(len(site.outbox) - first + 1,)]
+
+    with running(hub_file, stderr=subprocess.PIPE, text=True) as process:
         wait_until_listening(hub_file)
         wait_for(lambda: send(1) or ask(hub_file, "select * from event_log"))
         first = ask(hub_file, "select min(seq) from event_records")[0][0]
+        room = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, room[1]))
+        send(50)
+        assert any("cannot store" in line for line in process.stderr)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, room)
+        wait_for(has_all)
         with closing(sqlite3.connect(hub_file.parent / "data" / "fleet.db", timeout=60)) as db:
             db.execute("begin immediate")  # so the hub dies with messages that it has received and not stored
             send(200)
@@ -67,7 +77,7 @@ def test_a_hub_that_is_killed_loses_and_doubles_nothing_without_asking(tmp_path,
             process.wait()
     send(200)
     with running(hub_file) as process:
-        wait_for(lambda: ask(hub_file, "select count(*) from event_log") == [(len(site.outbox) - first + 1,)])
+        wait_for(has_all)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
 

@@ -134,7 +134,8 @@ def quake(hub_file: Path, since: str | None, until: str | None, as_json: bool) -
     if not ranking.bridges:
         click.echo(f"No bridge has reported an earthquake{' in that period' * bool(since or until)}.")
         return
-    click.echo(f"Shaking began at {ranking.first}, and last at {ranking.last}. Inspect in this order:")
+    again = f", and last at {ranking.last}" * (ranking.last != ranking.first)
+    click.echo(f"Shaking began at {ranking.first}{again}. Inspect in this order:")
     table = [
         (place, site.site, "unknown" if site.peak_m_s2 is None else f"{site.peak_m_s2:.2f}", site.shocks, site.words)
         for place, site in enumerate(ranking.bridges, 1)

@@ -72,9 +72,8 @@ class Listener:
         self._reviewed_s, self._tidied_site = float("-inf"), ""
         with transaction(db):
             register.follow_file(db, hub, iso_utc(datetime.now(UTC)))
-            self._client_id = (
-                fact(db, "client_id") or f"spanwatchhub{secrets.token_hex(5)}"
-            )  # two hubs may share a broker
+            # Its own, so that two hubs can share a broker, and lasting, so that it finds its queue again.
+            self._client_id = fact(db, "client_id") or f"spanwatchhub{secrets.token_hex(5)}"
             set_fact(db, "client_id", self._client_id)
 
     def run(self, stop: threading.Event) -> None:
@@ -109,7 +108,7 @@ class Listener:
                 self._asker.doubt_tails(site_id for site_id, name in topics if site_id and name == "status")
             if time.monotonic() - self._asked_s > (ASK_AT_LEAST_EVERY_S if len(batch) > BUSY_BATCH else ASK_EVERY_S):
                 self._ask(link)
-            if time.monotonic() - self._reviewed_s > min(REVIEW_EVERY_S, 6 * self._hub.hub.silent_minutes):
+            if time.monotonic() - self._reviewed_s > REVIEW_EVERY_S:
                 self._review()
         link.leave()
 
