@@ -99,9 +99,9 @@ class StandIn:
 
     def alert(self, time: datetime, kind: str, message: str, **fields: Any) -> list[Message]:
         """Opens one, or changes the one whose `id` is given."""
-        new = NEW_ALERT | {"id": len(self._alerts) + 1, "opened": iso_utc(time)}
+        new: Body = NEW_ALERT | {"id": len(self._alerts) + 1, "opened": iso_utc(time)}
         news = {"time": iso_utc(time), "last_seen": iso_utc(time), "kind": kind, "message": message}
-        alert = self._alerts.get(fields.get("id", 0), new) | news | fields
+        alert: Body = self._alerts.get(fields.get("id", 0), new) | news | fields
         self._alerts[alert["id"]] = alert
         return self.say("alert", alert)
 
