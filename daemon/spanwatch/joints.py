@@ -1,4 +1,4 @@
-"""Noticing a viaduct that was entered as continuous, and saying which joints to declare."""
+"""A deck's joints: what leaks across those that are declared, and the advice for those that are not."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -18,6 +18,7 @@ from spanwatch_models.modal.results import Identification
 from spanwatch_models.structure.girder import Girder, Sensor
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.viaduct.continuity import Coherences, Continuity, drawn_coherences, measured_coherences, spans_of
+from spanwatch_models.viaduct.leakage import without_leakage
 
 
 def joints_advice(deck: Deck, samples: Array, rate_hz: float, found: Identification | None = None) -> str:
@@ -25,6 +26,14 @@ def joints_advice(deck: Deck, samples: Array, rate_hz: float, found: Identificat
     found = found or deck.identification.identify(samples, rate_hz)
     tally = _tallied(deck, None, found, coherences_of(deck, found, samples, rate_hz))
     return _advice(deck, tally.parted(fewest=1)) if tally else ""
+
+
+def own_modes(deck: Deck, found: Identification, samples: Array, rate_hz: float) -> Identification:
+    """Without what the deck hears of its neighbours across its joints."""
+    if not (deck.bridge and deck.bridge.is_part and found.modes):
+        return found
+    model = _model(deck.bridge.girder(), deck.sensors, deck.identification.max_frequency_hz)
+    return without_leakage(found, samples, rate_hz, model.modes())
 
 
 def coherences_of(deck: Deck, found: Identification, samples: Array, rate_hz: float) -> Coherences:
@@ -58,7 +67,7 @@ def _tallied(deck: Deck, tally: Continuity | None, found: Identification, measur
     return (tally or Continuity()).after(measured, drawn) if len(drawn) == len(measured) else tally
 
 
-@lru_cache(64)
+@lru_cache(256)
 def _model(girder: Girder, sensors: tuple[Sensor, ...], top_hz: float) -> GirderModel:
     return GirderModel(girder, sensors, top_hz)
 

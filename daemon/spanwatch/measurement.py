@@ -10,14 +10,13 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from spanwatch.coverage import Coverage
-from spanwatch.joints import coherences_of
+from spanwatch.joints import coherences_of, own_modes
 from spanwatch.settings.site import Deck
 from spanwatch.windows import Window
 from spanwatch_models.errors import InputError
 from spanwatch_models.modal.identification import TooLittleSignal
 from spanwatch_models.modal.results import ChannelFault, Identification
 from spanwatch_models.viaduct.continuity import Coherences
-from spanwatch_models.viaduct.leakage import without_leakage
 
 log = logging.getLogger(__name__)
 
@@ -71,9 +70,7 @@ def _measure_deck(deck: Deck, window: Window) -> DeckMeasurement:
     try:
         is_whole_site = deck.columns == tuple(range(window.samples.shape[1]))
         samples = window.samples if is_whole_site else window.samples[:, deck.columns]
-        found = deck.identification.identify(samples, window.rate_hz)
-        if deck.bridge and deck.bridge.is_part:
-            found = without_leakage(found, samples, window.rate_hz)
+        found = own_modes(deck, deck.identification.identify(samples, window.rate_hz), samples, window.rate_hz)
         return DeckMeasurement(found, coherences=coherences_of(deck, found, samples, window.rate_hz))
     except TooLittleSignal as error:
         return DeckMeasurement(None, str(error), tuple(error.faults))

@@ -17,7 +17,7 @@ APART, BOUND_TOGETHER = 0.55, 0.85  # the coherence that is measured, and that w
 HIGH_DAMPING = 0.03
 RESOLUTION, FEWEST_SEGMENTS, MOST_SEGMENTS = 0.03, 16, 120
 NOISE_QUANTILE, SLIGHT_PEAK, CLEAR_PEAK = 0.1, 10, 100  # of a channel's spectrum; times that
-# A pier may pass a few percent of a span's motion to a neighbour that is otherwise still. The drawings must promise more.
+# A pier may pass this share of a span's motion to a neighbour that is otherwise still. The drawings must promise more.
 MEASURED_SHARE, DRAWN_SHARE = 0.06, 0.15
 LOWEST_MODE_WITHIN = 1.3  # of the drawings' frequency. If it is lost in the noise, the rest may all be local twists
 FEWEST_WINDOWS, ENOUGH_WINDOWS, APART_SHARE = 2, 48, 0.7

@@ -7,24 +7,32 @@ mean of its eigenvalues, weighted by the squares of the eigenvectors.
 """
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.modal.results import Identification, Mode
-from spanwatch_models.shapes import mac
+from spanwatch_models.parameters import ModelModes
+from spanwatch_models.shapes import mac, mac_matrix
 from spanwatch_models.viaduct.spectra import resonances, segment_spectra
 
 SAME_SHAPE, WIDEST_GAP = 0.9, 0.3
-STRONGEST_COUPLING = 0.045  # the share by which two equal modes are pushed apart
+STRONGEST_COUPLING = 0.055  # the share by which two equal modes are pushed apart
+AS_BUILT = 0.2  # how far a log frequency may lie from the drawings'
 RESOLUTION, MOST_SEGMENTS = 0.01, 400
 
 
-def without_leakage(found: Identification, samples: Array, rate_hz: float) -> Identification:
-    """The modes of one deck's samples (time, channels), with those that a neighbour has split made whole again."""
-    live = found.channel_rms > 0
-    modes = list(found.modes)
+def without_leakage(found: Identification, samples: Array, rate_hz: float, drawn: ModelModes) -> Identification:
+    """The modes of one deck's samples (time, channels), with those that a neighbour has split made whole again.
+
+    Where the `drawn` deck itself has two close modes that look alike at its sensors, they are left as found.
+    """
+    live, drawn_log_hz = found.channel_rms > 0, np.log(drawn.frequencies_hz[0])
+    twins = mac_matrix(drawn.shapes[0][:, live], drawn.shapes[0][:, live]) > SAME_SHAPE
+    crowded = drawn_log_hz[np.sum(twins & (np.abs(drawn_log_hz[:, None] - drawn_log_hz) < AS_BUILT), axis=1) > 1]
+    is_crowded = [(np.abs(np.log(mode.frequency_hz) - crowded) < AS_BUILT).any() for mode in found.modes]
+    modes, left = (list(compress(found.modes, np.equal(is_crowded, wanted))) for wanted in (False, True))
     alike = [pair for pair in combinations(modes, 2) if _may_be_one(*pair)]
     if not alike:
         return found
@@ -47,7 +55,7 @@ def without_leakage(found: Identification, samples: Array, rate_hz: float) -> Id
             sum(powers[i] for i in pair),
         )
         del modes[weak], powers[weak]
-    return replace(found, modes=tuple(sorted(modes, key=lambda mode: mode.frequency_hz)))
+    return replace(found, modes=tuple(sorted(modes + left, key=lambda mode: mode.frequency_hz)))
 
 
 def _gap(first: Mode, second: Mode) -> float:
