@@ -26,7 +26,7 @@ SHOCKS = [
     *({"kind": "earthquake", "peak_m_s2": peak} for peak in (0.05, 0.1, 0.2, 0.5, 2)),
     *({"kind": "impact", "peak_m_s2": peak, "position_m": 60} for peak in (0.2, 0.5, 1, 2)),
 ]
-LOSSES = [0, 0.15, 0.3]  # of the stiffness of the middle span
+LOSSES = [0, 0.05, 0.15]  # of the stiffness of the middle span
 
 
 def sample_site(folder, **events):
@@ -67,14 +67,14 @@ def false_triggers(days, seed, vehicles_per_hour, gain):
 
 
 def caught(site, seed, script, hour):
-    """The bridge, and what is told of a script that begins at that hour, after four hours of traffic."""
+    """What is told of a script that begins at that hour."""
     at = START + timedelta(hours=hour)
     bridge = SimulationSettings(seed=seed, script=[e | {"start_days": hour / 24} for e in script]).simulate(site, START)
     told = []
     catcher = Catcher(site, told.append)
     for block in blocks(bridge, at - timedelta(minutes=5), at + timedelta(minutes=5)):
         catcher.add(block)
-    return bridge, told
+    return told
 
 
 def sensitivity(seed):
@@ -88,7 +88,7 @@ def sensitivity(seed):
         learned = EventFiles(site).load_traffic()
         for shock in SHOCKS:
             EventFiles(site).save_traffic(learned)
-            _, told = caught(site, seed, [shock], hour=12)
+            told = caught(site, seed, [shock], hour=12)
             yield shock["kind"], shock["peak_m_s2"], told[-1].likely if told else "missed"
 
 
@@ -105,7 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=3, help="of each kind of traffic")
     parser.add_argument("--seeds", type=int, default=5, help="of the earthquakes and impacts")
-    parser.add_argument("--comparisons", type=int, default=48, help="of each loss")
+    parser.add_argument("--comparisons", type=int, default=24, help="of each loss")
     arguments = parser.parse_args()
     results = []
 

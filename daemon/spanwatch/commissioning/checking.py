@@ -90,14 +90,17 @@ class _Checker:
 
     def _stored(self) -> Heard:
         """The daemon holds the hardware and the probes' ports, and opening them would disturb it."""
-        heard, now = Heard(), datetime.now(UTC)
-        if (until := self._archived_until()) is None:
+        heard, now, health = Heard(), datetime.now(UTC), site_status(self._site).health
+        is_live, span = source_of(self._site).is_live, STORED
+        if is_live and "uptime_s" in health:  # earlier samples may have been taken with other settings
+            span = min(span, timedelta(seconds=health["uptime_s"]))
+        if until := self._archived_until():
+            heard.blocks = list(archived_blocks(self._site, until - span, until))
+        if until and is_live and (now - until).total_seconds() > FRESH_S:
+            heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."
+        elif not heard.blocks:
             heard.failure = "The daemon has stored no samples yet. If it has just started, check again in a minute."
-        else:
-            heard.blocks = list(archived_blocks(self._site, until - STORED, until))
-            if source_of(self._site).is_live and (now - until).total_seconds() > FRESH_S:
-                heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."
-        for probe in site_status(self._site).health.get("probes", []):
+        for probe in health.get("probes", []):
             values = probe["temperature_c"], probe["humidity_percent"], probe["problem"]
             if values != (None, None, None):
                 heard.probes[probe["name"]] = ProbeReport(now, probe["name"], *values)
