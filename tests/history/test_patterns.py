@@ -90,6 +90,10 @@ def test_a_doubtful_table_of_scenarios_is_refused(text, cause, tmp_path):
         scenarios_from(text, tmp_path, ["f_a", "f_b"])
 
 
+def test_a_scenario_called_f_is_not_taken_for_the_frequencies(tmp_path):
+    assert scenarios_from("mode,f_hz,E,F\n1,0.8,0,-1\n2,1.1,-1,0\n", tmp_path).names == ("E", "F")
+
+
 def test_the_commands_take_a_table_and_draw_its_picture(table, tmp_path):
     source, scenarios = tmp_path / "history.csv", tmp_path / "scenarios.csv"
     damaged = sim.shifted(table.before(sim.on_day(table, 22)), 18, 5 * np.array(SHIFTS_PERCENT["D2"]))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from spanwatch.settings.site import Deck, Site
 
 MAX_SCENARIOS, LARGEST_PERCENT = 100, 50
-_LABEL = re.compile(r"(mode|freq(uency)?|f)(s|no|nr|number|name|type|shape|hz)?|no?|nr|number|name|type|column\d*|hz")
+_LABEL = re.compile(r"(mode|freq(uency)?)(s|no|nr|number|name|type|shape|hz)?|n[or]|number|name|type|column\d*|f?hz")
 _INTACT = re.compile(r"(intact|undamaged|healthy|reference)(hz)?")
 _FORM = "A table of scenarios begins like mode,D1,D2, with a row per mode and each shift in per cent, such as -0.19."
 

@@ -55,8 +55,8 @@ def chart_history(
     chart = Chart(
         normal, phases, np.full(count, np.nan), np.full(count, -1), *flags, normal.corrected(rows), references
     )
-    starts, ends = (np.searchsorted(rows.times_s, times_s) for times_s in np.reshape(works_s, (-1, 2)).T)
-    stops = [*starts.tolist(), count]
+    starts, ends = np.searchsorted(rows.times_s, np.reshape(works_s, (-1, 2)).T).tolist()
+    stops = [*starts, count]
     phases[:baseline_rows] = "baseline"
     normal = _watch(chart, normal, rows, range(stops[0]), baseline_rows)
     for start, end, stop in zip(starts, ends, stops[1:], strict=True):
