@@ -49,11 +49,16 @@ def chart_history(
 ) -> Chart:
     """`works_s` holds each retrofit's start and end: in time order, and after the baseline."""
     count, normal = len(rows), Normal.learn(rows[:baseline_rows])
-    flags = (np.zeros(count, dtype=bool) for _ in range(2))
-    phases = np.full(count, "watching", dtype="U10")
-    references = np.tile(normal.log_hz, (count, 1))
+    phases, references = np.full(count, "watching", dtype="U10"), np.tile(normal.log_hz, (count, 1))
     chart = Chart(
-        normal, phases, np.full(count, np.nan), np.full(count, -1), *flags, normal.corrected(rows), references
+        normal=normal,
+        phases=phases,
+        novelty=np.full(count, np.nan),
+        onsets=np.full(count, -1),
+        is_lone=np.zeros(count, dtype=bool),
+        unfamiliar=np.zeros(count, dtype=bool),
+        corrected=normal.corrected(rows),
+        references=references,
     )
     starts, ends = np.searchsorted(rows.times_s, np.reshape(works_s, (-1, 2)).T).tolist()
     stops = [*starts, count]
