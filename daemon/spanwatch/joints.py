@@ -55,7 +55,10 @@ def assess_minding_joints(
     tally = _tallied(deck, memory.continuity, found, coherences) if found else memory.continuity
     memory, advice = replace(memory, continuity=tally), _advice(deck, tally.parted()) if tally else ""
     if not advice:
-        return assess(model, baseline, memory, observation)
+        step, bare = assess(model, baseline, memory, observation), ", ".join(map(str, deck.unwatched_spans))
+        return step.adding(
+            f" Spans with no sensor are not watched: {bare}." * bool(bare and step.assessment.state == "normal")
+        )
     step = assess(replace(model, surrogate=None, girder=None, patterns=None), baseline, memory, observation)
     return step.adding(f" {advice} Until then no change can be placed.")
 

@@ -29,7 +29,8 @@ def test_a_weakened_span_is_named_beside_neighbours_that_are_damaged_dead_and_le
     windows = life.play(7, LOSS | {"spans": [1, 4]}, *dead)
 
     assert named(windows) == {"span-1", "span-4"}
-    assert [told.state for told in windows[-1].values()] == ["changed", "normal", "no_data", "changed", "learning", "normal"]
+    states = [told.state for told in windows[-1].values()]
+    assert states == ["changed", "normal", "no_data", "changed", "learning", "normal"]
     reason = windows[-1]["span-4"].reason
     assert reason.startswith("Span 4: 5.") and "more mass or" in reason and "less stiffness" in reason
 

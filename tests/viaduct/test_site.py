@@ -35,8 +35,9 @@ def query(site, sql):
 
 
 def test_one_acquisition_gives_each_deck_its_verdict_across_a_restart(tmp_path):
-    site = built_site(tmp_path, site_text((30,) * 3, layout="one", tables=HALF_A_DAY))
-    assert play(site, site, range(15))[-1].state == "normal"
+    site = built_site(tmp_path, site_text((30,) * 4, layout="one", tables=HALF_A_DAY).rpartition("[[channels]]")[0])
+    calm = play(site, site, range(15))[-1]
+    assert calm.state == "normal" and calm.reason.endswith("Spans with no sensor are not watched: 4.")
 
     last = play(site, site, range(15, 22), {"kind": "loss", "loss": 0.1, "spans": [3]})[-1]
 

@@ -82,6 +82,7 @@ class Deck:
     identification: IdentificationSettings
     surrogate_path: Path  # equal decks of a viaduct have the same one
     neighbours: tuple[str, ...] = ()  # the ids of the viaduct's other decks, the nearest first
+    unwatched_spans: tuple[int, ...] = ()  # of the viaduct, from 1: those of its decks that have no channel
 
     @property
     def start_m(self) -> float:
@@ -175,7 +176,14 @@ class Site(Section):
             model, identification = structure.model or self.model, structure.identification or self.identification
             decks.append(Deck(deck_id, channels, columns, unit, model, identification, path))
         watched = [deck.id for deck in decks if deck.channels]
-        return [replace(deck, neighbours=_nearest_first(watched, deck.id)) if deck.channels else deck for deck in decks]
+        bare = [deck.bridge for deck in decks if deck.bridge and not deck.channels]
+        unwatched = tuple(unit.first_span + span for unit in bare for span in range(1, len(unit.spans_m) + 1))
+        return [
+            replace(deck, neighbours=_nearest_first(watched, deck.id), unwatched_spans=unwatched)
+            if deck.channels
+            else deck
+            for deck in decks
+        ]
 
     @model_validator(mode="after")
     def _check_decks(self) -> Self:
@@ -207,7 +215,8 @@ class Site(Section):
 
 
 def _nearest_first(ids: list[str], own: str) -> tuple[str, ...]:
-    return tuple(sorted(ids, key=lambda other: abs(ids.index(other) - ids.index(own)))[1:])
+    place = ids.index(own)
+    return tuple(ids[other] for other in sorted(range(len(ids)), key=lambda other: abs(other - place))[1:])
 
 
 def _check_channels(channels: tuple[ChannelSettings, ...], structure: DeckSettings, decks: list[Deck]) -> None:
