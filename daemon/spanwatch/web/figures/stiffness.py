@@ -155,7 +155,7 @@ def is_clear(row: Row) -> bool:
 def change_axis(rows: list[Row]) -> Axis:
     low = min([-8, *(100 * (row["p05"] - 1) for row in rows)])
     high = max([0, *(100 * (row["p95"] - 1) for row in rows)])
-    return exact_axis(low - 0.2 * (high - low), high + 0.12 * (high - low), "Change of stiffness (%)", most_ticks=5)
+    return exact_axis(low - 0.3 * (high - low), high + 0.12 * (high - low), "Change of stiffness (%)", most_ticks=5)
 
 
 def _placed_regions(bridge: Bridge) -> list[tuple[DeckPlan, Region, float, float]]:
