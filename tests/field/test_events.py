@@ -95,6 +95,13 @@ def test_faults_and_a_rising_wind_are_no_events(site, fault):
     assert play(site, samples, 30) == []
 
 
+def test_sensors_that_settle_after_a_restart_are_no_event(site):
+    play(site, shaken(300), 300)
+    settling = 50 * np.exp(-np.arange(100 * RATE_HZ) / RATE_HZ / 4)
+
+    assert play(site, shaken(100) + settling[:, None], 1, START + 400 * SECOND) == []
+
+
 def test_trains_are_learned_and_remembered_over_a_restart_and_a_far_harder_blow_still_counts(site):
     play(site, shaken(7200, *range(300, 7200, 600)), 300)
 

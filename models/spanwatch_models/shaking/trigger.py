@@ -89,7 +89,7 @@ class Trigger:
             is_loud = part > self._least_rms
             for frame in np.flatnonzero(is_loud.sum(axis=1) >= needed).tolist():
                 earlier = history[: max(known + frame - LTA_LAG_FRAMES, 0)][-LTA_FRAMES:]
-                lta = np.sqrt(np.square(earlier).mean(axis=0)) if len(earlier) else 0
+                lta = np.sqrt(np.square(earlier).mean(axis=0)) if len(earlier) else np.inf  # sensors settle at first
                 is_sudden = is_loud[frame] & (part[frame] > rules.sta_lta_ratio * lta)
                 yield first + frame, bool(is_sudden.sum() >= needed)
             self._stas, first = history[-LTA_FRAMES - LTA_LAG_FRAMES :], first + len(part)
