@@ -46,18 +46,19 @@ def write_recordings(folder, days):
 def measure(folder, name, **how):
     """The seconds of each stage, and the results."""
     import spanwatch
+    from spanwatch.batches import measure_windows, plan_windows
     from spanwatch.modelling.making import Job
     from spanwatch.parallel import open_workers
 
     shutil.copytree(folder / "data", folder / name / "data")
     site = spanwatch.load_site(shutil.copy(folder / "site.toml", folder / name))
-    reported, began = {}, time.perf_counter()
-
-    def note(stage, done, total):
-        reported[stage] = time.perf_counter() - began
-
-    analysis = spanwatch.analyse(site, folder / "recordings", processes=True, progress=note, **how)
-    seconds = {"reading and identifying": reported["Measuring windows"], "analyse": time.perf_counter() - began}
+    began = time.perf_counter()
+    with open_workers(how.get("workers"), how.get("scheduler")) as workers:
+        plan = plan_windows(site, sorted((folder / "recordings").iterdir()), workers, lambda done: None)
+        list(measure_windows(site, plan, {}, workers, {}))
+    seconds, began = {"reading and identifying": time.perf_counter() - began}, time.perf_counter()
+    analysis = spanwatch.analyse(site, folder / "recordings", processes=True, **how)
+    seconds["analyse"] = time.perf_counter() - began
     began = time.perf_counter()
     with open_workers(how.get("workers"), how.get("scheduler")) as workers:
         runs = Job(folder / "site.toml", site.deck(), mapper=workers.map).girder_runs().training

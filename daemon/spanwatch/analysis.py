@@ -1,31 +1,27 @@
 """Recordings through the daemon's own pipeline."""
 
-import pickle
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import IO
 
 from spanwatch.alerts import list_alerts
-from spanwatch.batches import Plan, measure_batch, plan_windows, read_window, split
+from spanwatch.batches import Differing, Plan, measure_windows, plan_windows, read_window
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import FAILED, Measurement, measure, one_blas_thread
 from spanwatch.parallel import Workers, cores, open_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished
-from spanwatch.store.database import Row, database_path, reading, require_database, rows
+from spanwatch.store.database import Row, database_path, reading, require_database
+from spanwatch.store.results import find_judged
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc
-from spanwatch.windows import Grid
-from spanwatch_drivers.formats.catalogue import catalogue, files_in
-from spanwatch_drivers.formats.overlaps import Overlap
+from spanwatch_drivers.formats.catalogue import files_in
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.errors import InputError
 
@@ -41,6 +37,7 @@ class Analysis:
     database: Path
     judged: int = 0  # windows, not counting the gaps between them
     replaced: int = 0  # of those judged, how many had a verdict before
+    from_stored_modes: int = 0  # of those replaced, how many a redo did not measure anew
     out_of_order: int = 0  # of those judged, how many were older than the database's last
     without_temperature: int = 0
     failed: int = 0
@@ -101,61 +98,29 @@ def analyse(
         if is_continued := analysis.database.exists():
             stack.enter_context(pipeline)  # refuses a running daemon or other channels before the long read
         stack.enter_context(one_blas_thread())
-        spool, plan = stack.enter_context(tempfile.TemporaryFile()), Plan()
-        if given or not redo_from:
-            files = files_in(given)
-            is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
-            own_workers = open_workers(workers, scheduler, processes and is_large)
-            with nullcontext(Workers(executor, workers or cores())) if executor else own_workers as pool:
-                judged = _judged(site, redo_from and pipeline.grid.start_of(redo_from)) if is_continued else {}
-                plan, analysis.overlaps = measure_files(site, files, judged, pool, spool, progress)
+        files = files_in(given) if given or not redo_from else []
+        is_large = sum(file.stat().st_size for file in files if file.exists()) >= WORTH_PROCESSES_BYTES
+        own_workers = open_workers(workers, scheduler, processes and is_large)
+        pool = Workers(executor, workers or cores()) if executor else stack.enter_context(own_workers)
+        plan = plan_windows(site, files, pool, lambda n: progress("Checking files", n, len(files))) if files else {}
         if not is_continued:
             stack.enter_context(pipeline)
+        newest, differing = pipeline.last_window_start(), Differing()
+        judged = _judged(site, plan, redo_from and pipeline.grid.start_of(redo_from))
+        measurements = stack.enter_context(closing(measure_windows(site, plan, judged, pool, differing)))
 
-        def count(outcome: Outcome) -> None:
-            analysis.count(outcome, None if redo_from else pipeline.last_window_start())
+        def count_stored(outcome: Outcome) -> None:
+            analysis.count(outcome, None)
+            analysis.from_stored_modes += 1
 
-        with pipeline.redo(redo_from, by, why, count) if redo_from else nullcontext():
+        with pipeline.redo(redo_from, by, why, count_stored) if redo_from else nullcontext():
             pipeline.add_readings(readings)
-            for done, outcome in enumerate(_outcomes(pipeline, plan, spool), 1):
-                count(outcome)
-                progress("Judging windows", done, len(plan))
+            for done, outcome in enumerate(_outcomes(pipeline, plan, measurements, newest), 1):
+                analysis.count(outcome, None if redo_from else newest)
+                progress("Analysing windows", done, len(plan))
+    analysis.overlaps = [overlap.message for overlap in differing.values()]
     analysis.alerts = list_alerts(site)
     return analysis
-
-
-def measure_files(
-    site: Site,
-    files: Sequence[Path],
-    judged: Mapping[datetime, Coverage],
-    workers: Workers,
-    spool: IO[bytes],
-    progress: Progress,
-) -> tuple[Plan, list[str]]:
-    """Every window is measured before any is stored, so that a bad file stops the run with nothing written.
-
-    Years of measurements would fill the memory, so they wait in `spool`, a file that nobody else can open.
-    """
-    defaults, done = site.recordings.defaults(), 0
-    differing: dict[frozenset[Path], Overlap] = {}
-    extents = catalogue(
-        files, site.channel_names, defaults, workers.map, lambda n: progress("Ordering files", n, len(files))
-    )
-    plan = plan_windows(extents, Grid(site.acquisition.window))
-    for measured in workers.map(measure_batch, split(site, plan, judged, workers.count)):
-        for measurement in measured.measurements:
-            pickle.dump(measurement, spool)
-        for overlap in measured.differing:
-            _note(overlap, differing)
-        progress("Measuring windows", done := done + len(measured.measurements), len(plan))
-    spool.seek(0)
-    return plan, [overlap.message for overlap in differing.values()]
-
-
-def _note(overlap: Overlap, known: dict[frozenset[Path], Overlap]) -> None:
-    """One report for a pair of files, however many windows they share."""
-    pair = frozenset({overlap.earlier, overlap.later})
-    known[pair] = replace(known.get(pair, overlap), until_s=overlap.until_s)
 
 
 def _listed(paths: Paths) -> list[Path]:
@@ -170,35 +135,36 @@ def _read_temperatures(site: Site, paths: Sequence[Path]) -> list[Reading]:
     return [reading for path in paths for reading in read_temperatures(path, defaults=site.recordings.defaults())]
 
 
-def _judged(site: Site, until_utc: datetime | None) -> dict[datetime, Coverage]:
-    until = iso_utc(until_utc) if until_utc else "9999"
+def _judged(site: Site, plan: Plan, until_utc: datetime | None) -> dict[datetime, Coverage]:
     with reading(site.data_dir) as db:
-        found = rows(db, "select window_start, coverage from windows where window_start < ?", until)
-    return {datetime.fromisoformat(row["window_start"]): Coverage.from_json(row["coverage"]) for row in found}
+        found = ((start, find_judged(db, start)) for start in plan if until_utc is None or start < until_utc)
+        return {start: judged.coverage for start, judged in found if judged}
 
 
-def _outcomes(pipeline: Pipeline, plan: Plan, spool: IO[bytes]) -> Iterator[Outcome]:
-    """In time order. Only a window that needs more than the workers knew is read again here."""
-    site, kept_start = pipeline.site, unfinished.kept_start(pipeline.site.data_dir)
-    for number, (start, extents) in enumerate(plan.items(), 1):
-        measurement: Measurement = pickle.load(spool)
+def _outcomes(
+    pipeline: Pipeline, plan: Plan, measurements: Iterable[Measurement], newest: datetime | None
+) -> Iterator[Outcome]:
+    """Only a window that needs more than the workers knew is read again here. `newest` is from before the run."""
+    site, kept_start, last = pipeline.site, unfinished.kept_start(pipeline.site.data_dir), max(plan, default=None)
+    for measurement in measurements:
+        start = measurement.start_utc
         if start != kept_start and (passed_over := pipeline.pass_over(start, measurement.coverage)):
             yield passed_over
             continue
         if start == kept_start or not measurement.decks:
-            window = pipeline.completed(read_window(site, start, extents))
+            window = pipeline.completed(read_window(site, start, plan[start]))
             measurement = measure(site.all_decks, window, Coverage.of(window))
-        yield (_record_last(pipeline, measurement, plan) if number == len(plan) else pipeline.record(measurement))
+        is_newest = start == last and (newest is None or start >= newest) and not pipeline.is_wild(start)
+        yield _record_newest(pipeline, measurement, plan) if is_newest else pipeline.record(measurement)
 
 
-def _record_last(pipeline: Pipeline, measurement: Measurement, plan: Plan) -> Outcome:
-    """The newest window is judged even if it is partial, and its samples are then kept for the run with the rest."""
-    site, start, newest = pipeline.site, measurement.start_utc, pipeline.last_window_start()
-    is_newest = (newest is None or start >= newest) and not pipeline.is_wild(start)
+def _record_newest(pipeline: Pipeline, measurement: Measurement, plan: Plan) -> Outcome:
+    """It is judged even if it is partial, and its samples are then kept for the run with the rest."""
+    site, start = pipeline.site, measurement.start_utc
     is_partial = not measurement.coverage.fills(site.acquisition.window, len(site.channels))
-    if is_newest and is_partial:
+    if is_partial:
         unfinished.keep(site.data_dir, pipeline.completed(read_window(site, start, plan[start])), site.channel_names)
     outcome = pipeline.record(measurement)
-    if is_newest and not is_partial:
+    if not is_partial:
         unfinished.discard(site.data_dir)
     return outcome

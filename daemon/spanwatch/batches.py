@@ -1,17 +1,19 @@
-"""Runs of windows that a worker reads from the files and measures by itself."""
+"""From files to measurements, in runs of windows that a worker reads and measures by itself."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
+from pathlib import Path
 
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import Measurement, measure
+from spanwatch.parallel import Workers
 from spanwatch.settings.site import Site
 from spanwatch.windows import ROUNDING, Grid, Window, assemble
-from spanwatch_drivers.formats.catalogue import Extent, Shelf
+from spanwatch_drivers.formats.catalogue import Extent, Shelf, catalogue
 from spanwatch_drivers.formats.merging import ON_GRID, Stretch, blocks_and_sources
 from spanwatch_drivers.formats.overlaps import Overlap, overlap_of
 from spanwatch_drivers.formats.zones import moment
@@ -20,6 +22,7 @@ USUAL_WINDOWS, MOST_WINDOWS = 16, 1000  # in a batch
 BATCHES_A_WORKER = 16  # so that all finish at about the same time
 
 Plan = dict[datetime, list[Extent]]  # the files of each window, in time order
+Differing = dict[frozenset[Path], Overlap]  # one report for a pair of files, however many windows they share
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,11 @@ class Measured:
     differing: list[Overlap]
 
 
-def plan_windows(extents: Sequence[Extent], grid: Grid) -> Plan:
+def plan_windows(site: Site, files: Sequence[Path], workers: Workers, progress: Callable[[int], None]) -> Plan:
+    """Raises InputError if any file is bad. `progress` gets the number of files done."""
     plan: Plan = defaultdict(list)
-    for extent in extents:
+    grid = Grid(site.acquisition.window)
+    for extent in catalogue(files, site.channel_names, site.recordings.defaults(), workers.map, progress):
         starts: set[datetime] = set()
         for first, stop in extent.spans:
             starts.update(grid.starts_of(moment(extent.start_s + first / extent.rate_hz), extent.rate_hz, stop - first))
@@ -46,7 +51,18 @@ def plan_windows(extents: Sequence[Extent], grid: Grid) -> Plan:
     return dict(sorted(plan.items()))
 
 
-def split(site: Site, plan: Plan, judged: Mapping[datetime, Coverage], workers: int) -> Iterator[Batch]:
+def measure_windows(
+    site: Site, plan: Plan, judged: Mapping[datetime, Coverage], workers: Workers, differing: Differing
+) -> Generator[Measurement, None, None]:
+    """In time order, with the workers a few batches ahead. Files that disagree are added to `differing`."""
+    for measured in workers.map(_measure_batch, _split(site, plan, judged, workers.count)):
+        for overlap in measured.differing:
+            pair = frozenset({overlap.earlier, overlap.later})
+            differing[pair] = replace(differing.get(pair, overlap), until_s=overlap.until_s)
+        yield from measured.measurements
+
+
+def _split(site: Site, plan: Plan, judged: Mapping[datetime, Coverage], workers: int) -> Iterator[Batch]:
     """Each batch opens its files anew, so where those are long the batches are too."""
     starts, lengths = list(plan), Counter(extent.path for extents in plan.values() for extent in extents)
     usual = min(math.ceil(len(plan) / workers / BATCHES_A_WORKER), USUAL_WINDOWS)
@@ -57,7 +73,7 @@ def split(site: Site, plan: Plan, judged: Mapping[datetime, Coverage], workers: 
         yield Batch(site, {start: plan[start] for start in own}, {s: judged[s] for s in own if s in judged})
 
 
-def measure_batch(batch: Batch) -> Measured:
+def _measure_batch(batch: Batch) -> Measured:
     site, measured = batch.site, Measured([], [])
     with Shelf(site.channel_names, site.recordings.defaults()) as shelf:
         for start, extents in batch.plan.items():

@@ -169,6 +169,39 @@ def test_redo_gives_what_a_first_run_would_and_keeps_what_was_issued(tmp_path, r
     assert query(site, "select who, why from audit where action = 'redo'") == [("the auditor", "a shorter baseline")]
 
 
+def test_a_redo_from_older_recordings_spares_the_unfinished_window(tmp_path, record):
+    site, older = write_site(tmp_path), save_part(tmp_path, record, 0, 1)
+    spanwatch.analyse(site, [older, save_part(tmp_path, record, 1, 1.5)])
+
+    redone = spanwatch.analyse(site, older, redo_from=at(0))
+    done = spanwatch.analyse(site, save_part(tmp_path, record, 1.5, 2))
+
+    assert (redone.replaced, redone.from_stored_modes) == (2, 1)
+    assert (done.replaced, done.late) == (1, 0)
+
+
+def test_judging_begins_while_measuring_goes_on_and_a_stopped_run_keeps_its_windows(tmp_path, record, in_one_run):
+    site, path, submitted = write_site(tmp_path), save_part(tmp_path / "records", record, 0, 1).parent, []
+    for index in range(1, WINDOWS):
+        save_part(path, record, index, index + 1)
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, function, piece):
+            submitted.extend(getattr(piece, "plan", ()))
+            return super().submit(function, piece)
+
+    def stop(stage, done, total):
+        if (stage, done) == ("Analysing windows", 3):
+            raise KeyboardInterrupt
+
+    with Counting(1) as executor, pytest.raises(KeyboardInterrupt):
+        spanwatch.analyse(site, path, executor=executor, workers=1, progress=stop)
+
+    assert len(states(site)) == 3 <= len(submitted) < WINDOWS / 2
+    assert spanwatch.analyse(site, path).judged == WINDOWS - 3
+    assert results(site) == in_one_run
+
+
 def test_a_daemon_started_later_sends_none_of_the_history(tmp_path, record):
     site = write_site(tmp_path, MQTT)
     save_part(tmp_path / "records", record, 0, WINDOWS)

@@ -74,6 +74,7 @@ def _lines(analysis: "Analysis", has_logs: bool) -> Iterator[str]:
     remarks = [
         (analysis.repeated, "window(s) had been judged before, and are unchanged"),
         (analysis.replaced, "verdict(s) were replaced; the view replaced_verdicts keeps the old ones"),
+        (analysis.from_stored_modes, "of them came from stored modes; only recordings are measured anew"),
         (analysis.out_of_order, "window(s) were older than the database's last; give recordings in time order"),
         (analysis.late, "window(s) brought new samples after their verdicts, which were not used"),
         (analysis.wrong_time, "window(s) lie in the future and were not used; check the logger's clock"),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -57,11 +58,12 @@ class Shelf:
         self._open: dict[Path, list[Recording]] = {}
 
     def extents(self, path: Path) -> list[Extent]:
-        extents = []
-        for one in site_recordings(path, self.channel_names, self._defaults):
-            starts_s = tuple(start.timestamp() for start in ([one.start] if one.start else one.passes))
-            extents.append(Extent(path, self._columns(one), one.rate_hz, tuple(one.spans), starts_s, one.start_doubt))
-        return extents
+        """The file is read through, since damage in its middle shows no other way."""
+        recordings = site_recordings(path, self.channel_names, self._defaults, is_read_at_once=True)
+        with recordings[0]:
+            for recording in recordings:
+                deque(recording.chunks(raw=True), maxlen=0)
+        return list(map(self._extent, recordings))
 
     def stretches(self, extent: Extent) -> list[Stretch]:
         if extent.path not in self._open:
@@ -74,6 +76,10 @@ class Shelf:
     def release(self, but: Iterable[Extent] = ()) -> None:
         for path in self._open.keys() - {extent.path for extent in but}:
             self._open.pop(path)[0].close()
+
+    def _extent(self, one: Recording) -> Extent:
+        starts_s = tuple(start.timestamp() for start in ([one.start] if one.start else one.passes))
+        return Extent(one.path, self._columns(one), one.rate_hz, tuple(one.spans), starts_s, one.start_doubt)
 
     def _columns(self, recording: Recording) -> tuple[int, ...]:
         return tuple(map(self.channel_names.index, recording.channel_names))
