@@ -27,7 +27,7 @@ def drawings_of(deck: Deck) -> dict[str, str]:
     }
 
 
-def load_surrogate(deck: Deck) -> Surrogate | None:
+def load_surrogate(deck: Deck, of_any_girder: bool = False) -> Surrogate | None:
     """The deck's surrogate, or None for a deck that has neither a girder nor parameters of its own."""
     if deck.bridge is None and not deck.model.parameters:
         return None
@@ -36,7 +36,7 @@ def load_surrogate(deck: Deck) -> Surrogate | None:
     if not deck.surrogate_path.exists():
         raise InputError(f"{deck.surrogate_path}: the surrogate is missing. {remedy}")
     surrogate = Surrogate.load(deck.surrogate_path)
-    if mismatch := mismatch_of(surrogate, deck):
+    if mismatch := mismatch_of(surrogate, deck) or (not of_any_girder and other_girder(surrogate, deck)):
         raise InputError(f"{deck.surrogate_path} was made for {mismatch}. {remedy}")
     if deck.bridge and deck.bridge.is_part:
         return surrogate.renamed(deck.channel_names, deck.bridge.girder().parameters)
@@ -60,8 +60,12 @@ def mismatch_of(surrogate: Surrogate, deck: Deck) -> str | None:
     for name, made_for, now in zip(deck.channel_names, card.placements, placements_of(deck), strict=True):
         if made_for.direction != now.direction or not _same_lengths(astuple(made_for)[:3], astuple(now)[:3]):
             return f"other channels: {name} was {_describe(made_for, deck)}, and is now {_describe(now, deck)}"
+    return None
+
+
+def other_girder(surrogate: Surrogate, deck: Deck) -> str | None:
     drawings = drawings_of(deck)
-    changed = [key for key, made_with in card.drawings if drawings.get(key, made_with) != made_with]
+    changed = [key for key, made_with in surrogate.card.drawings if drawings.get(key, made_with) != made_with]
     return f"another girder: [bridge] now has other values of {', '.join(changed)}" if changed else None
 
 

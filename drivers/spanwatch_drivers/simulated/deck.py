@@ -112,7 +112,7 @@ class BuiltDeck:
 
     def _under(self, change: Loss | Mass) -> Array:
         """Which cells it covers."""
-        return (self._middles_m > change.from_m) & (self._middles_m < change.to_m)
+        return np.asarray((self._middles_m > change.from_m) & (self._middles_m < change.to_m))
 
     def _factors(self, time_s: float, elapsed_s: float, temperature_c: float) -> dict[Family, Array]:
         """Each family's factors on the cells, the supports and the hinges."""

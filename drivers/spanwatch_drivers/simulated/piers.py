@@ -7,6 +7,8 @@ import numpy as np
 from spanwatch_drivers.simulated.deck import BuiltDeck, TrueModes
 from spanwatch_models.arrays import Array
 
+AT_END_LOAD = 0.4  # a half sine at the load point nearest to a pier
+
 
 class Row:
     """Decks end to end. Equal modes of two neighbours lie `coupling` apart in frequency, as a share, once joined."""
@@ -59,4 +61,4 @@ def _deck_of_each_mode(apart: Sequence[TrueModes]) -> Array:
 def _reactions(modes: TrueModes) -> Array:
     """(modes, 2): how hard each presses on the deck's two end piers. A simple span's first mode gives about 1."""
     ends = modes.at_loads[:, [0, -1]] / np.abs(modes.at_loads).max(axis=1, keepdims=True)
-    return np.clip(ends / 0.4, -1, 1)
+    return np.asarray(np.clip(ends / AT_END_LOAD, -1, 1))

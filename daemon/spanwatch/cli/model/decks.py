@@ -16,7 +16,7 @@ def report_each(
     site: "Site", deck_id: str | None, groups: Sequence[Sequence["Deck"]], as_json: bool, work: Callable[["Deck"], Any]
 ) -> None:
     """Do the work on the first deck of each group. It returns its report, and unless `as_json` prints it."""
-    is_one, reports = bool(deck_id) or len(site.all_decks) == 1, []
+    is_one, reports = bool(deck_id) or len(site.all_decks) == 1, list[dict[str, Any]]()
     for group in groups:
         ids = [deck.id for deck in group]
         if not is_one and not as_json:

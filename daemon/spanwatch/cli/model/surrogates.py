@@ -123,7 +123,7 @@ def make_and_install(
 
 def _check_making(out: Path | None, plot: Path | None, job_options: Mapping[str, Any]) -> None:
     from spanwatch.pictures import check_picture
-    from spanwatch_models.surrogate.onnx_file import import_onnx
+    from spanwatch_models.sealed_onnx import import_onnx
 
     if job_options.get("pairs") and not job_options["source"]:
         raise click.UsageError("--pair names modes of a --source; give that too.")

@@ -19,7 +19,7 @@ from spanwatch.cli.model.surrogates import check_exports, plot_option, populatio
 def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bool, **tables: Path | None) -> None:
     """Score the installed surrogate on a POPULATION that it never saw, or on new runs of the girder."""
     from spanwatch.modelling.installing import describe_failure
-    from spanwatch.modelling.loading import load_surrogate
+    from spanwatch.modelling.loading import load_surrogate, other_girder
     from spanwatch.modelling.making import Job
     from spanwatch.modelling.plots import draw_validation
     from spanwatch.modelling.sharing import model_groups
@@ -34,7 +34,7 @@ def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bo
     deck_id = site.deck(deck_id).id if tables["population"] else deck_id
 
     def work(deck: Deck) -> dict[str, Any]:
-        if (surrogate := load_surrogate(deck)) is None:
+        if (surrogate := load_surrogate(deck, of_any_girder=True)) is None:
             raise click.UsageError(
                 f"{site_file}: deck {deck.id!r} has no model. Add [bridge], or parameters to [model]."
             )
@@ -48,6 +48,8 @@ def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bo
             click.echo(f"Scored by {verdict.against}.")
         if not verdict.passed:
             failures.append(f"{deck.surrogate_path}: {describe_failure(verdict.scores)} {verdict.advice}")
+        elif other := other_girder(surrogate, deck):
+            failures.append(f"{deck.surrogate_path} was made for {other}. {verdict.advice}")
         return {
             "passed": verdict.passed,
             "against": verdict.against,
