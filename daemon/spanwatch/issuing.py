@@ -98,11 +98,11 @@ class Issuer:
         results.save(self.db, verdict, self.setup_id, book.live, book.now)
         is_latest = results.last_start(self.db) == verdict.start_utc
         if book.live and self.site.mqtt:
-            self._publish(verdict, replaces, is_current=is_latest and not filled)
+            self.publish(verdict, replaces, is_current=is_latest and not filled)
         if is_latest and book.live == self.live:
             rules.watch_flow(book, verdict, 0 if replaces else filled or 1)
 
-    def _publish(self, verdict: Verdict, replaces: str | None, is_current: bool) -> None:
+    def publish(self, verdict: Verdict, replaces: str | None, is_current: bool) -> None:
         stale_after_s = cadence.stale_after(self.db, self.site).total_seconds()
         standing = {"replaces": replaces, "current": is_current, "stale_after_s": stale_after_s}
         for topic, body in messages.of_window(verdict, standing):

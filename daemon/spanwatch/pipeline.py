@@ -46,8 +46,8 @@ def wall_clock() -> datetime:
 class Pipeline:
     """A context manager that holds the site's lock, database and surrogates. Any thread may call it.
 
-    Unless it is `live`, it queues no message and pages nobody. A method that raises StorageError (a full disk, say)
-    has left nothing half written: call it again later.
+    Unless it is `live`, it pages nobody, and queues only the revisions of a redo. A method that raises StorageError
+    (a full disk, say) has left nothing half written: call it again later.
     """
 
     def __init__(self, site: Site, live: bool = True, clock: Callable[[], datetime] = wall_clock) -> None:
@@ -152,7 +152,7 @@ class Pipeline:
     def redo(
         self, since_utc: datetime, by: str, why: str = "", on_redone: Callable[[Outcome], object] = lambda outcome: None
     ) -> Iterator[None]:
-        """Judge every window again from the one that holds this time. It is one transaction, and sends nothing.
+        """Judge every window again from the one that holds this time. It is one transaction.
 
         Record those that have samples within it. The rest are judged from their stored measurements, and `on_redone`
         gets their outcomes.
@@ -181,6 +181,8 @@ class Pipeline:
         while (issued := self._write(partial(self._issue, self._issuer.draft(measurement)))) is None:
             log.info("The baseline was reset while the window at %s was judged; judging it again", iso_utc(start))
         verdict, replaces = issued
+        if self._redo:
+            self._redo.revise(verdict)
         return Outcome(start, "replaced" if replaces or had_verdict else "judged", verdict)
 
     def _issue(self, draft: Draft) -> tuple[Verdict, bool] | None:

@@ -19,7 +19,7 @@ from spanwatch.store import audit, checkpoints, measurements, results
 from spanwatch.store.checkpoints import Checkpoint
 from spanwatch.store.database import Row, first_row, rows, value
 from spanwatch.strict_json import iso_utc, to_json
-from spanwatch.verdicts import DeckVerdict, Verdict
+from spanwatch.verdicts import NAMES_A_DECK, DeckVerdict, Verdict
 from spanwatch_models.assessment.results import Assessment, Finding
 from spanwatch_models.errors import InputError
 
@@ -30,7 +30,7 @@ class Redo:
     def __init__(self, issuer: Issuer, since_utc: datetime, now: datetime) -> None:
         self._issuer, self._db, self._site = issuer, issuer.db, issuer.site
         self._book, since = AlertBook(self._db, self._site, now, live=False), iso_utc(since_utc)
-        sql = """select window_start, reason, coverage, seconds as late_s, exists (
+        sql = """select window_start, state, reason, live, coverage, seconds as late_s, exists (
                      select 1 from deck_windows d where d.window_start = w.window_start and state != 'no_data'
                  ) as has_results
                  from windows w left join unused using (window_start) where window_start >= ? order by 1"""
@@ -41,6 +41,8 @@ class Redo:
         self._resets = deque(
             audit.read_acts(self._db, "action = 'baseline_reset' and last_window between ? and ?", *period)
         )
+        self._told = {start: _gist(_as_issued(self._db, row)) for start, row in self._issued.items() if row["live"]}
+        self._newest = self._waiting[-1]
         for row in self._issued.values():
             results.put_on_record(self._db, row["window_start"], now, "redo")
         checkpoints.rewind(self._db, checkpoint, now)
@@ -70,7 +72,15 @@ class Redo:
             self._waiting.popleft()
         self._reset_before(start_utc)
 
+    def revise(self, verdict: Verdict) -> None:
+        """Queue a revision for the daemon, if subscribers were told something else of this window."""
+        start = verdict.start_utc
+        if self._site.mqtt and start in self._told and self._told[start] != _gist(verdict):
+            self._issuer.publish(verdict, self._issued[start]["state"], is_current=start == self._newest)
+
     def finish(self) -> None:
+        for start in self._told:
+            results.mark_live(self._db, start)
         self._alerts.finish()
 
     def _stored(self, start_utc: datetime) -> Measurement | None:
@@ -82,8 +92,8 @@ class Redo:
         if row["has_results"]:
             raise InputError(
                 f"The window at {row['window_start']} cannot be judged again without its recording: it was judged "
-                "by release 0.1.0, or from other channels. Give the recordings from there on, or a later time. "
-                "Nothing was changed."
+                "by release 0.1.0, or from other channels. Give the recordings from there on (the daemon's own are in "
+                f"{self._site.data_dir / 'archive' / 'samples'}), or a later time. Nothing was changed."
             )
         if not coverage.spans_s and self._waiting and results.start_before(self._db, start_utc):
             return None
@@ -112,6 +122,12 @@ class Redo:
                 rules.watch_deck(self._book, verdict.start_utc, deck)
 
 
+def _gist(verdict: Verdict) -> set[tuple[str, str, str]]:
+    """The states, and what any alarm says. A year of slightly other numbers would swamp a metered link."""
+    assessments = ((deck.deck, deck.assessment) for deck in verdict.decks)
+    return {(deck, one.state, one.reason if one.state in NAMES_A_DECK else "") for deck, one in assessments}
+
+
 def _as_issued(db: Database, window: Row) -> Verdict:
     """As much of a stored verdict as the alert rules read."""
 
@@ -128,12 +144,24 @@ def _without_checkpoint(db: Database, since: str) -> Checkpoint:
 
     If one had no baseline, all start from the first window.
     """
+    _refuse_within_an_alarm(db, since)
     memories = [_baseline_before(db, deck, since) for (deck,) in db.execute("select distinct deck from memories")]
     if not memories or not all(memories):
         return Checkpoint(min(value(db, "select min(window_start) from windows"), since))
     earlier = read_alerts(db, "opened < ?", since)
     still_open = [a | {"closed": None, "closed_because": None} for a in earlier if _was_open(a, since)]
     return Checkpoint(since, still_open, max((a["id"] for a in earlier), default=0), {}, [*filter(None, memories)])
+
+
+def _refuse_within_an_alarm(db: Database, since: str) -> None:
+    """With the evidence that led up to it forgotten, the alarm's next windows would come out as `normal`."""
+    states = "select window_start from windows where state in ({}) and window_start <= ? order by 1 desc limit 1"
+    alarm, calm = (value(db, states.format(some), since) for some in ("'damage', 'changed'", "'normal', 'learning'"))
+    if alarm and calm and calm < alarm:
+        raise InputError(
+            f"{since} lies within an alarm of release 0.1.0, which kept nothing of what led up to it. Judge again "
+            f"from before the change began, and from {calm} at the latest. Nothing was changed."
+        )
 
 
 def _was_open(alert: Row, since: str) -> bool:

@@ -2,20 +2,23 @@
 
 import shutil
 from dataclasses import asdict, replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
 from results.processing import process
 from results.support import MQTT, at, published, query, states, vibration, window, write_site
-from spanwatch.alerts import acknowledge, list_alerts
+from spanwatch.alerts import acknowledge, list_alerts, mute
 from spanwatch.baseline import reset_baseline
 from spanwatch.coverage import Coverage
 from spanwatch.declaring import declare_works
+from spanwatch.explaining.record import explain
 from spanwatch.measurement import measure
 from spanwatch.pipeline import Pipeline
 from spanwatch.store import measurements
 from spanwatch.store.database import writing
+from spanwatch.strict_json import iso_utc
 from spanwatch_models.assessment.memory import Memory
 
 SOUND, LAST = 16, 24
@@ -68,6 +71,8 @@ def test_with_no_recordings_everything_comes_out_the_same_and_the_first_issue_is
     assert kept == before["views"][0][max(since, 0) :]
     assert query(site, "select who, why from audit where action = 'redo'") == [("auditor", "a doubt")]
     assert (published(site), query(site, "select * from replaced_alerts")) == (messages, [])
+    first_issued = [row for row in before["views"][1] if row[0] >= iso_utc(at(since))]
+    assert [row[:-1] for row in query(site, "select * from replaced_frequencies order by 1, 2")] == first_issued
 
 
 def test_corrected_recordings_give_a_fresh_runs_record_and_withdraw_the_alert(site, tmp_path):
@@ -82,6 +87,48 @@ def test_corrected_recordings_give_a_fresh_runs_record_and_withdraw_the_alert(si
     with Pipeline(site) as pipeline:
         pipeline.tick(at(LAST))
     assert [(alert["id"], alert["change"]) for alert in published(site, "alert")][-1] == (1, "closed")
+
+
+def revisions(site):
+    return [
+        (v["window_start"], v["replaces"], v["state"], v["current"])
+        for v in published(site, "verdict")
+        if v["replaces"]
+    ]
+
+
+def test_subscribers_get_a_revision_of_each_verdict_that_changes_however_often_it_does(site):
+    alarms = [start for (start,) in query(site, "select window_start from verdicts where state = 'changed'")]
+
+    redo(site, SOUND, *map(window, range(SOUND, LAST)))
+    redo(site, SOUND, *map(lowered, range(SOUND, LAST)))
+
+    assert alarms and [revision for revision in revisions(site) if "changed" in revision] == [
+        (start, *change, start == alarms[-1])
+        for change in (("changed", "normal"), ("normal", "changed"))
+        for start in alarms
+    ]
+
+
+def test_an_alert_that_subscribers_know_keeps_its_opening_time(site):
+    (first,) = list_alerts(site)
+
+    redo(site, SOUND, window(SOUND), window(SOUND + 1))
+
+    (again,) = list_alerts(site)
+    assert query(site, "select min(window_start) from verdicts where state = 'changed'")[0][0] > first["opened"]
+    assert (again["id"], again["opened"]) == (first["id"], first["opened"])
+
+
+def test_a_mute_is_still_explained_after_a_redo(site):
+    ((judged,),) = query(site, "select max(judged) from deck_verdicts")
+    mute(site, None, 1, "night shift", now=datetime.fromisoformat(judged))
+
+    next_year = datetime.now(UTC) + timedelta(days=365)
+    with Pipeline(site, live=False, clock=lambda: next_year) as pipeline, pipeline.redo(at(LAST - 1), "auditor"):
+        pass
+
+    assert [act["action"] for act in explain(site, at(LAST - 1))["acts"]] == ["acknowledge", "mute", "redo"]
 
 
 def test_a_part_of_a_recording_does_not_replace_what_was_measured_from_the_whole(site):

@@ -17,6 +17,7 @@ from spanwatch.service.archive.reading import archived_window
 from spanwatch.store import database
 from spanwatch.store.formats import second
 from spanwatch.store.lock import exclusive
+from spanwatch.strict_json import iso_utc
 from spanwatch.web.dashboard import site_app
 from spanwatch.windows import Window
 from spanwatch_drivers.folder.ledger import Ledger
@@ -130,8 +131,13 @@ def test_the_archive_the_ledger_and_the_surrogate_are_read(watching):
 
 
 def test_old_windows_are_judged_again_only_with_their_recordings(watching):
-    verdicts = states(watching)
+    verdicts, stiffness = (
+        states(watching),
+        query(watching, "select * from stiffness where window_start >= ?", iso_utc(at(22))),
+    )
     with Pipeline(watching, live=False) as pipeline:
+        with pytest.raises(InputError, match="lies within an alarm"), pipeline.redo(at(31), "auditor"):
+            pipeline.process(window(31, 0.93))
         with pytest.raises(InputError, match="02:30:00Z cannot be judged again"), pipeline.redo(at(22), "auditor"):
             for index in range(22, 30):
                 pipeline.process(window(index))
@@ -141,6 +147,7 @@ def test_old_windows_are_judged_again_only_with_their_recordings(watching):
             for index in range(22, 32):
                 pipeline.process(window(index, 0.93 if index >= 24 else 1))
 
+    assert [row[:-1] for row in query(watching, "select * from replaced_stiffness")] == stiffness != []
     assert states(watching)[:24] == verdicts[:24] and states(watching)[-3:] == ["changed"] * 3
     assert [(alert["id"], alert["acknowledged_by"]) for alert in list_alerts(watching)] == [(1, "control room")]
 

@@ -36,6 +36,8 @@ class AlertReplay:
                 self._withdraw(issued)
 
     def _take_over(self, issued: Row, again: Row) -> None:
+        if issued["published"]:  # subscribers know it by its number and this time
+            again["opened"] = issued["opened"]
         if any(issued[name] != again[name] for name in ("kind", "opened", "closed", "message")):
             self._keep_on_record(issued)
         is_news = not again["closed"] and (issued["closed"] or grounds_of(again).is_worse_than(grounds_of(issued)))

@@ -13,7 +13,8 @@ from spanwatch.cli.common import FILE, json_option, print_json, site_argument
 
 VIEWS = (
     *("verdicts", "frequencies", "stiffness", "alerts", "shapes", "channels", "deck_verdicts", "temperatures"),
-    *("humidities", "events", "event_log", "audit", "replaced_verdicts", "replaced_alerts", "unused_data"),
+    *("humidities", "events", "event_log", "audit", "unused_data"),
+    *("replaced_verdicts", "replaced_stiffness", "replaced_frequencies", "replaced_alerts"),
 )
 MINISEED = (".mseed", ".miniseed", ".ms")
 

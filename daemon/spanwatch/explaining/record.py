@@ -27,6 +27,8 @@ def explain(site: Site, time_utc: datetime) -> Row:
         coverage = value(db, "select coverage from windows where window_start = ?", start)
         decks, alerts = _decks(db, start), _alerts(db, start, end)
         unused = _select(db, "cause, seconds from unused_data", start)
+        earlier = _select(db, "* from replaced_verdicts", start)
+        issued = [one["judged"] for one in (origin, *earlier)]
         return {
             **verdict,
             **origin,
@@ -34,8 +36,8 @@ def explain(site: Site, time_utc: datetime) -> Row:
             "unused_data": next(iter(unused), None),
             "decks": decks,
             "alerts": alerts,
-            "earlier_verdicts": _select(db, "* from replaced_verdicts", start),
-            "acts": [act for act in audit.read_acts(db) if _bears_on(act, start, end, origin["judged"], alerts)],
+            "earlier_verdicts": earlier,
+            "acts": [act for act in audit.read_acts(db) if _bears_on(act, start, end, issued, alerts)],
         }
 
 
@@ -80,11 +82,11 @@ def _alerts(db: Database, start: str, end: str) -> list[Row]:
     return rows(db, sql, end, start)
 
 
-def _bears_on(act: Row, start: str, end: str, judged: str, alerts: list[Row]) -> bool:
+def _bears_on(act: Row, start: str, end: str, issued: list[str], alerts: list[Row]) -> bool:
     """Answers to its alerts, a mute that held, a redo that covered it, and every reset and declaration before it."""
     details = act["details"]
     if details.get("alert"):
         return details["alert"] in {alert["id"] for alert in alerts}
     if act["action"] in ("mute", "unmute"):
-        return bool(act["time"] <= judged <= details["until"])
+        return any(act["time"] <= judged <= details["until"] for judged in issued)
     return bool(details["from"] < end if "from" in details else (act["last_window"] or "") < start)

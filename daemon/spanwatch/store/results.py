@@ -15,6 +15,10 @@ from spanwatch.verdicts import Verdict
 
 UnusedCause = Literal["late", "time_stamp"]
 ReplacedCause = Literal["new_data", "time_stamp", "redo"]
+KEPT_NUMBERS = {
+    "regions": "region, mean, p05, p25, p50, p75, p95, damage_probability",
+    "modes": "mode, frequency_hz, frequency_std_hz, corrected_hz, damping_ratio, mac",
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ def was_live(db: Database, start_utc: datetime) -> bool:
     return bool(value(db, "select live from windows where window_start = ?", iso_utc(start_utc)))
 
 
+def mark_live(db: Database, start_utc: datetime) -> None:
+    db.execute("update windows set live = true where window_start = ?", (iso_utc(start_utc),))
+
+
 def find_judged(db: Database, start_utc: datetime) -> Judged | None:
     start = iso_utc(start_utc)
     if (row := first_row(db, "select state, coverage, setup from windows where window_start = ?", start)) is None:
@@ -108,7 +116,7 @@ def note_unused(db: Database, start_utc: datetime, cause: UnusedCause, seconds: 
 
 
 def put_on_record(db: Database, start: str, now: datetime, cause: ReplacedCause) -> None:
-    """Take a window out of the views of results, and keep its verdicts as replaced."""
+    """Take a window out of the views of results, and keep its verdicts and their numbers as replaced."""
     db.execute(
         """insert into replaced
            select window_start, d.deck, d.state, d.reason, judged, ?, setup, surrogate, baseline, novelty, findings,
@@ -116,6 +124,9 @@ def put_on_record(db: Database, start: str, now: datetime, cause: ReplacedCause)
            from deck_windows d join windows using (window_start) where window_start = ?""",
         (iso_utc(now), cause, start),
     )
+    for table, columns in KEPT_NUMBERS.items():
+        source = f"select window_start, judged, t.deck, {columns} from {table} t join windows using (window_start)"
+        db.execute(f"insert into replaced_{table} {source} where window_start = ?", (start,))
     db.execute("delete from windows where window_start = ?", (start,))
     db.execute("delete from unused where window_start = ?", (start,))
 

@@ -42,6 +42,32 @@ create table checkpoint_memories (
     primary key (checkpoint, deck)
 );
 
+-- The numbers behind each verdict in `replaced`.
+create table replaced_regions (
+    window_start text not null,
+    judged text not null,
+    deck text not null,
+    region integer not null,
+    mean real,
+    p05 real,
+    p25 real,
+    p50 real,
+    p75 real,
+    p95 real,
+    damage_probability real
+);
+create table replaced_modes (
+    window_start text not null,
+    judged text not null,
+    deck text not null,
+    mode integer,
+    frequency_hz real,
+    frequency_std_hz real,
+    corrected_hz real,
+    damping_ratio real,
+    mac real
+);
+
 create table replaced_alert_records (id integer not null, replaced text not null, content text not null);
 
 create table event_records (time text not null, kind text not null, message text not null);
@@ -106,6 +132,12 @@ VIEWS = {
         select window_start, deck, state, reason, judged, replaced, version, settings, surrogate, baseline, novelty,
             findings, temperatures, cause
         from replaced join setups on setups.id = replaced.setup""",
+    "replaced_stiffness": """
+        select window_start, region, mean, p05, p25, p50, p75, p95, damage_probability, deck, judged
+        from replaced_regions""",
+    "replaced_frequencies": """
+        select window_start, mode, frequency_hz, frequency_std_hz, corrected_hz, damping_ratio, mac, deck, judged
+        from replaced_modes""",
     "replaced_alerts": """
         select id, json_extract(content, '$.kind') as kind, json_extract(content, '$.opened') as opened,
             json_extract(content, '$.closed') as closed, json_extract(content, '$.acknowledged') as acknowledged,
