@@ -89,7 +89,7 @@ class Site:
 class HubProcess:
     def __init__(self, folder, broker):
         self.port, self.file, self.database = free_port(), folder / "hub.toml", folder / "data" / "fleet.db"
-        self.file.write_text(broker.table('username = "hub"') + f"[dashboard]\nport = {self.port}\n")
+        self.file.write_text(broker.table('username = "office"') + f"[dashboard]\nport = {self.port}\n")
         self.start()
         wait_for(self.listens)
 

@@ -136,15 +136,15 @@ def test_a_hub_without_its_broker_says_so_in_one_page_and_a_second_hub_is_refuse
 
 def test_the_acl_lets_a_site_write_only_its_own_topics_and_only_the_hub_ask(broker, subscribe):
     broker.start(f"acl_file {CHECKOUT / 'deploy' / 'mosquitto' / 'spanwatch.acl'}")
-    logins = {name: subscribe(login=(name, None)) for name in ("hub", "viewer", "weir", "mill")}
+    logins = {name: subscribe(login=(name, None)) for name in ("office", "viewer", "weir", "mill")}
     own = ["status", "layout", "modes", "posterior", "verdict", "alert", "event", "health"]
 
     for name, login in logins.items():
-        for site in ("weir", "mill", "hub", "viewer"):
+        for site in ("weir", "mill", "office", "viewer"):
             for topic in (*own, "request", "other"):
                 login.client.publish(f"spanwatch/{site}/{topic}", name, qos=1).wait_for_publish()
     for site in ("weir", "mill"):
-        logins["hub"].client.publish(f"spanwatch/{site}/request", "end", qos=1)
+        logins["office"].client.publish(f"spanwatch/{site}/request", "end", qos=1)
     wait_for(lambda: all(any(m.payload == b"end" for m in login.messages) for login in logins.values()))
 
     heard = {
@@ -152,7 +152,7 @@ def test_the_acl_lets_a_site_write_only_its_own_topics_and_only_the_hub_ask(brok
         for name, login in logins.items()
     }
     written = {(site, f"{site}/{topic}") for site in ("weir", "mill") for topic in own}
-    assert heard["hub"] | heard["viewer"] == written | {
-        ("hub", f"{site}/request") for site in ("weir", "mill", "viewer")
+    assert heard["office"] | heard["viewer"] == written | {
+        ("office", f"{site}/request") for site in ("weir", "mill", "viewer")
     }
-    assert heard["weir"] == {("hub", "weir/request")}
+    assert heard["weir"] == {("office", "weir/request")}
