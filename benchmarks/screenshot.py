@@ -1,14 +1,15 @@
-"""Makes docs/dashboard.png: the page at the end of the demo. Run: python benchmarks/screenshot.py"""
+"""Makes docs/images/dashboard.png: the page at the end of the demo. Run: python benchmarks/screenshot.py"""
 
 import shutil
 import threading
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import sync_playwright
 
 from spanwatch.demo.play import play
 
-PICTURE = Path(__file__).parents[1] / "docs" / "dashboard.png"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "dashboard.png"
 WIDTH_PX = 1180
 
 
@@ -27,14 +28,14 @@ def main():
 
     def show(address):
         addresses.append(address)
-        return True
+        build_opener(ProxyHandler({})).open(address).close()  # so that the page stays
 
     def say(line):
         if "The page stays" in line:
             photograph(addresses[0])
             stop.set()
 
-    play(None, show, say, stop)
+    play(None, None, show, say, stop)
     print(f"Wrote {PICTURE}, {PICTURE.stat().st_size / 1e3:.0f} kB.")
 
 

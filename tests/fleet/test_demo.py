@@ -6,14 +6,14 @@ from spanwatch.demo.fleet import play_fleet
 
 
 def test_the_demo_shows_bridges_in_different_states():
-    said, seen = [], []
+    said, seen, stop = [], [], threading.Event()
 
     def show(address):
         with build_opener(ProxyHandler({})).open(address) as overview:
             seen.extend(re.findall(r'class="badge (\w+)', overview.read().decode()))
-        return False
+        stop.set()
 
-    play_fleet(None, show, said.append, threading.Event())
+    play_fleet(None, None, show, said.append, stop, stays=True)
 
     assert seen == ["damage", "silent", "silent", "sensor_fault", "learning", "normal", "normal"]
     assert "14 % less stiff" in "".join(said)

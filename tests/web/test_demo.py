@@ -1,13 +1,19 @@
 """`spanwatch demo`, as told in the terminal and as seen in the browser."""
 
 import os
+import pty
 import re
+import socket
 import subprocess
 import sys
+import threading
 from itertools import takewhile
 
 from playwright.sync_api import expect
 
+from results.support import run
+from spanwatch.cli import demo as command
+from spanwatch.demo import play
 from web.browser import browser, page  # noqa: F401
 
 WITHOUT_JAX = """
@@ -23,28 +29,48 @@ def test_the_demo_opens_its_page_and_tells_its_whole_story_without_jax(page, tmp
     opener = tmp_path / "opener"
     opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')
     opener.chmod(0o755)
+    screen, terminal = pty.openpty()
     with (
+        open(screen, encoding="utf-8") as lines,
         (tmp_path / "errors").open("w") as errors,
         subprocess.Popen(
             [sys.executable, "-c", WITHOUT_JAX, "demo"],
-            stdout=subprocess.PIPE,
+            stdout=terminal,
             stderr=errors,
-            text=True,
             env=os.environ | {"BROWSER": str(opener)},
         ) as demo,
     ):
+        os.close(terminal)
         try:
-            address = next(found[0] for line in demo.stdout if (found := re.search(r"http\S+", line)))
+            address = next(found[0] for line in lines if (found := re.search(r"http\S+", line)))
             page.goto(address)
-            told = "".join(takewhile(lambda line: "The page stays" not in line, demo.stdout))
+            told = "".join(takewhile(lambda line: "The page stays" not in line, lines))
 
             expect(page.locator(".verdict.damage")).to_contain_text("Span 3, second quarter")
             expect(page.locator("#verdict")).not_to_contain_text("out of date")
             page.close()
         finally:
             demo.terminate()
+            demo.wait()
 
     assert (demo.returncode, (tmp_path / "errors").read_text()) == (0, "")
     assert (tmp_path / "opened").read_text() == address + "\n"
     places = [told.index(words) for words in STORY]
     assert places == sorted(places)
+
+
+def test_in_a_script_it_opens_no_browser_and_ends_by_itself_with_its_broker_on_the_given_port(monkeypatch):
+    whole = play.shipped
+    monkeypatch.setattr(play, "shipped", lambda name: whole(name).replace(b"= 3.125", b"= 0.025"))  # one window
+    monkeypatch.setattr(command, "stop_on_signals", threading.Event)
+    monkeypatch.setattr(command, "log_to_standard_error", lambda level: None)
+    monkeypatch.setattr(command.webbrowser, "open", (opened := []).append)
+    monkeypatch.setenv("DISPLAY", ":0")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        refused = run("demo", "--port", port)
+
+    done = run("demo", "--port", port)
+
+    assert (refused.exit_code, "Choose another port" in refused.output) == (2, True)
+    assert (done.exit_code, f"-p {port} " in done.output, "learning" in done.output, opened) == (0, True, True, [])

@@ -10,32 +10,32 @@ import click
 
 from spanwatch.cli.run import log_to_standard_error, stop_on_signals
 
+PORT = click.IntRange(1, 65535)
+
 
 @click.command("demo")
-@click.option("--port", type=click.IntRange(1, 65535), help="The page's port on loopback.  [default: a free one]")
+@click.option("--port", type=PORT, help="The broker's port on loopback.  [default: a free one]")
+@click.option("--page-port", type=PORT, help="The page's port. With it, the page stays until Ctrl-C.")
 @click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")
 @click.option("--fleet", is_flag=True, help="Show the hub instead, with a handful of bridges in different states.")
-def command(port: int | None, no_browser: bool, fleet: bool) -> None:
+def command(port: int | None, page_port: int | None, no_browser: bool, fleet: bool) -> None:
     """Play a simulated bridge through the real daemon and its page: a baseline, a frost, and a crack."""
     stop = stop_on_signals()
     log_to_standard_error(logging.WARNING)
 
-    def show(address: str) -> bool:
-        """Whether somebody may be looking, so that the page should outlast the story."""
+    def show(address: str) -> None:
         click.echo(f"The page is at {address}")
-        opens = not no_browser and _has_desktop()
-        if opens:
+        if sys.stdout.isatty() and _has_desktop() and not no_browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        return opens or port is not None or sys.stdout.isatty()
 
     if fleet:
         from spanwatch.demo.fleet import play_fleet
 
-        play_fleet(port, show, click.echo, stop)
+        play_fleet(port, page_port, show, click.echo, stop, stays=bool(page_port) or sys.stdout.isatty())
     else:
         from spanwatch.demo.play import play
 
-        play(port, show, click.echo, stop)
+        play(port, page_port, show, click.echo, stop)
 
 
 def _has_desktop() -> bool:

@@ -1,24 +1,24 @@
 """A small MQTT broker within this process, on loopback, so that the demo needs nothing installed."""
 
 import asyncio
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from spanwatch.web.server import listen
 from spanwatch_models.errors import needs_extra
 
 HOST = "127.0.0.1"
 
 
 @contextmanager
-def embedded_broker() -> Iterator[int]:
-    """Yields its port."""
+def embedded_broker(port: int | None = None) -> Iterator[int]:
+    """Yields its port, a free one unless given."""
     with needs_extra("demo", "The demo's broker"):
         from amqtt.broker import Broker
 
-    with socket.create_server((HOST, 0)) as probe:
+    with listen(HOST, port or 0) as probe:
         port = probe.getsockname()[1]
     settings = {
         "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},

@@ -78,12 +78,17 @@ SILENT_ID, SILENT = "gorge", Script("Gorge crossing")  # it has not been heard s
 
 
 def play_fleet(
-    port: int | None, show: Callable[[str], bool], say: Callable[[str], None], stop: threading.Event
+    port: int | None,
+    page_port: int | None,
+    show: Callable[[str], None],
+    say: Callable[[str], None],
+    stop: threading.Event,
+    stays: bool,
 ) -> None:
-    """Runs until `stop` if `show` says that somebody is looking at the page. Leaves nothing behind."""
-    with embedded_broker() as broker_port, TemporaryDirectory(prefix="spanwatch-fleet-") as folder:
+    """If it `stays`, `show` gets the page's address, and it runs until `stop`. Nothing is left behind."""
+    with embedded_broker(port) as broker_port, TemporaryDirectory(prefix="spanwatch-fleet-") as folder:
         hub_file, now = Path(folder, "hub.toml"), datetime.now(UTC)
-        hub_file.write_text(HUB_FILE.format(host=HOST, port=broker_port, page_port=port or 0), encoding="utf-8")
+        hub_file.write_text(HUB_FILE.format(host=HOST, port=broker_port, page_port=page_port or 0), encoding="utf-8")
         hub = load_hub(hub_file)
         _remember_silent_site(hub, now)
         say("Seven bridges report to a hub. Their messages are scripted; the broker and the hub are real.")
@@ -92,7 +97,8 @@ def play_fleet(
                 valley.step()
             with reading(hub.data_dir, FLEET) as db:
                 say("\n".join(["", *standing_lines(standings(db, datetime.now(UTC))), ""]))
-            if not stop.is_set() and show(url):
+            if stays and not stop.is_set():
+                show(url)
                 say(f"Try, in another terminal:\n  spanwatch fleet quake {hub_file}")
                 say(f"  spanwatch fleet ack {hub_file} mill-race 1 --reason 'Crew is on its way'")
                 while not stop.is_set():

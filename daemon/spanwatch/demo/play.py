@@ -17,26 +17,35 @@ from spanwatch.demo.sample import shipped, write_sample_site
 from spanwatch.messages import topic
 from spanwatch.service.daemon import run
 from spanwatch.settings.site import Site
-from spanwatch.web.dashboard import dashboard
+from spanwatch.web.dashboard import site_app
+from spanwatch.web.server import serving
 
 PATIENCE_S = 30
 
 
-def play(port: int | None, show: Callable[[str], bool], say: Callable[[str], None], stop: threading.Event) -> None:
-    """`show` gets the page's address, and says whether to serve it until `stop`. Nothing is left behind."""
+def play(
+    port: int | None,
+    page_port: int | None,
+    show: Callable[[str], None],
+    say: Callable[[str], None],
+    stop: threading.Event,
+) -> None:
+    """`show` gets the page's address. The page outlasts the story if it was opened, or its port was chosen."""
     with ExitStack() as stack:
-        broker_port = stack.enter_context(embedded_broker())
+        broker_port = stack.enter_context(embedded_broker(port))
         site = story_site(Path(stack.enter_context(TemporaryDirectory(prefix="spanwatch-demo-"))), broker_port)
-        address = stack.enter_context(dashboard(site, port=port or 0, is_story=True))
+        app, opened = site_app(site, is_story=True), threading.Event()
+        app.before_request(opened.set)
+        address = stack.enter_context(serving(app, port=page_port or 0))
         narrator = Narrator(site, say)
         narrator.introduce(f"mosquitto_sub -h {HOST} -p {broker_port} -v -t '{topic(site.site.id, '#')}'")
-        is_watched = show(address)
+        show(address)
         with _subscriber(site, broker_port, narrator):
             run(site, stop)
         if stop.is_set():
             return
         narrator.conclude()
-        if is_watched:
+        if page_port or opened.is_set():
             say(f"\nThe page stays at {address} until Ctrl-C.")
             stop.wait()
 

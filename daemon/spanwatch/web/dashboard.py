@@ -16,15 +16,11 @@ from spanwatch.web.server import serving
 from spanwatch.web.site_source import site_source
 
 
-def dashboard(
-    site: Site, host: str | None = None, port: int | None = None, is_story: bool = False
-) -> AbstractContextManager[str]:
+def dashboard(site: Site, host: str | None = None, port: int | None = None) -> AbstractContextManager[str]:
     """Serves the site's page for as long as the context lasts, and yields its address."""
     settings = site.dashboard or DashboardSettings()
     host = host or settings.host
-    return serving(
-        site_app(site, [host, *settings.allowed_hosts], is_story), host, settings.port if port is None else port
-    )
+    return serving(site_app(site, [host, *settings.allowed_hosts]), host, settings.port if port is None else port)
 
 
 def site_app(site: Site, allowed_hosts: Collection[str] = (), is_story: bool = False) -> Flask:

@@ -23,7 +23,7 @@ MAX_REQUEST_BYTES = 16_384  # nothing is ever posted
 def serving(app: Flask, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
     """Yields the address to open in a browser. Port 0 takes a free one."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a request that waits its turn is no news
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         channels: dict[int, Any] = {}
         server = create_server(
             app,
@@ -45,7 +45,7 @@ def serving(app: Flask, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
             thread.join()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
