@@ -7,7 +7,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -71,7 +71,8 @@ def open_workers(count: int | None = None, scheduler: str | None = None, process
 @contextmanager
 def _cluster(address: str, count: int | None) -> Iterator[Workers]:
     with needs_extra("cluster", "--scheduler"):
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
         from distributed.comm import get_address_host_port
 
     try:
@@ -90,7 +91,14 @@ def _cluster(address: str, count: int | None) -> Iterator[Workers]:
                 raise InputError(f"The Dask worker {worker} has {has}. Install spanwatch {own} on every worker.")
         if not (threads := sum(client.nthreads().values())):
             log.warning("The cluster at %s has no workers yet; waiting for them", address)
-        yield Workers(client.get_executor(pure=False), count or threads or cores())
+        try:
+            yield Workers(client.get_executor(pure=False), count or threads or cores())
+        except KilledWorker as error:
+            raise InputError(
+                f"The workers at {address} die, most likely for lack of memory. See their logs."
+            ) from error
+        except (CancelledError, ClosedClientError) as error:
+            raise InputError(f"The Dask scheduler at {address} was lost. Start it, and run this again.") from error
 
 
 def _local_processes(count: int) -> Executor:

@@ -78,6 +78,21 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, scheme
     assert (refused.exit_code, f"{address}: no Dask scheduler answers" in refused.stderr) == (2, True)
 
 
+def test_a_scheduler_that_is_lost_is_named(monkeypatch):
+    monkeypatch.setattr(parallel, "CONNECT_S", 1)
+
+    def pieces(cluster):
+        yield 1
+        cluster.close()
+
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        pytest.raises(spanwatch.InputError, match="was lost"),
+        parallel.open_workers(scheduler=cluster.scheduler_address) as workers,
+    ):
+        list(workers.map(abs, pieces(cluster)))
+
+
 def test_a_worker_that_dies_is_no_traceback():
     with parallel.open_workers(2) as workers, pytest.raises(spanwatch.InputError, match="A worker died"):
         list(workers.map(os._exit, [1]))
