@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from spanwatch.service.recovery import queue_unjudged_samples
 from spanwatch.settings.simulation import TIMELINE_FILE
 from spanwatch.settings.site import Site
-from spanwatch.store import database
+from spanwatch.store import database, outbox
 from spanwatch.store.lock import exclusive, lock_path
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
@@ -44,8 +44,8 @@ def back_up(site: Site, site_file: Path, folder: Path, with_archive: bool = Fals
     Samples pass from the ledger through the queue to the database. Copied in that order, none falls between two.
     """
     database.require_database(site.data_dir)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists already. Give a new folder for each backup.")
+    if folder.exists():  # even an empty one: it may be another disk's mount point, and the draft is made beside it
+        raise InputError(f"{folder} exists already. Give a new folder for each backup, such as one within it.")
     with _scratch(folder.absolute().parent) as draft:
         copy = draft / "backup"
         _copy(site_file, copy / SITE_FILE)
@@ -71,12 +71,12 @@ def restore(site: Site, folder: Path) -> tuple[Manifest, Path | None]:
         ]
         for name in names:
             _copy(folder / name, draft / name)
-        former = _set_aside(data_dir, [*STATE, f"{DATABASE}-*", f"{LEDGER}-*"])
+        outbox.end_stream(draft / DATABASE)
+        former = _set_aside(data_dir, [*STATE, f"{DATABASE}-*", f"{LEDGER}-*", outbox.MARK_FILE])
         for name in sorted(names, key=lambda name: name != DATABASE):
             (data_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(data_dir / name)
         queue_unjudged_samples(site)
-        lock_path(data_dir).touch()  # by which the daemon knows to start a new stream
         _give_to_the_folders_owner(data_dir, [lock_path(data_dir).name, *names])
     os.sync()
     return manifest, former

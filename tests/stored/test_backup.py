@@ -59,6 +59,24 @@ def test_an_upgrade_can_go_back_and_keeps_what_it_replaces(watching, tmp_path):
     assert published(watching)[-1]["stream"] != old
 
 
+def test_what_is_done_between_a_restore_and_the_daemons_start_is_no_repeat_to_subscribers(watching, tmp_path):
+    old = published_stream(watching)
+    answer("backup", site_file(watching), tmp_path / "copy")
+    answer("backup", site_file(watching), tmp_path / "copy", "--restore")
+
+    answer("alerts", "mute", site_file(watching), 1)
+    judge(watching, [32])
+
+    assert published(watching, "alert")[-1]["stream"] == published(watching)[-1]["stream"] != old
+
+
+def test_an_empty_folder_is_refused_before_anything_is_copied_beside_it(watching, tmp_path, monkeypatch):
+    (tmp_path / "usb").mkdir()
+    monkeypatch.chdir(tmp_path / "usb")
+
+    assert "exists already" in run("backup", site_file(watching), ".").stderr
+
+
 def published_stream(site):
     return json.loads(query(site, "select value from facts where name = 'stream'")[0][0])
 

@@ -2,9 +2,10 @@
 
 import json
 import secrets
+import sqlite3
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -22,6 +23,7 @@ from spanwatch.strict_json import iso_utc, to_json
 
 KEEP_SENT = timedelta(days=90)
 KEPT_EVENTS = 100_000
+MARK_FILE = "spanwatch.seq"
 URGENT, ORDINARY, ASKED_AGAIN = 0, 1, 2
 LARGEST_SEQ = 2**63 - 1
 NEWEST_ALERT_FIRST = "iif(topic = 'alert', json_extract(payload, '$.id'), null) desc"  # each one's own stay in order
@@ -80,6 +82,12 @@ def renew_stream_if_restored(db: Database, data_dir: Path) -> None:
         _new_stream(db)
         _mark_path(data_dir).unlink(missing_ok=True)
     set_fact(db, "folder_mark", folder_mark)
+
+
+def end_stream(path: Path) -> None:
+    """In a database of any format that is being restored. Whoever queues the next message begins a new stream."""
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("delete from facts where name in ('stream', 'folder_mark')")
 
 
 class Outbox:
@@ -195,7 +203,7 @@ def _new_stream(db: Database) -> str:
 
 
 def _mark_path(data_dir: Path) -> Path:
-    return data_dir / "spanwatch.seq"
+    return data_dir / MARK_FILE
 
 
 def _highest_given(data_dir: Path) -> int:
