@@ -10,6 +10,7 @@ import pytest
 
 from results.processing import process
 from results.support import RATE_HZ, answer, at, query, run, vibration, window, write_site
+from spanwatch import read_recording
 from spanwatch.cli.export import VIEWS
 from spanwatch.exporting.tables import write_csv
 from spanwatch.service.archive.files import open_folder
@@ -63,6 +64,13 @@ def test_miniseed_holds_every_bit_and_leaves_the_gap_open(tmp_path, samples):
         (first_ns, RATE_HZ, samples[:100, 1].tolist()),
         (first_ns + 15 * 10**9, RATE_HZ, samples[150:, 1].tolist()),
     ]
+
+
+def test_exported_miniseed_is_read_back_under_the_sites_own_names(tmp_path, samples):
+    answer("export", tmp_path / "site.toml", "raw", tmp_path / "raw.mseed")
+
+    with read_recording(tmp_path / "raw.mseed", channels=["A1", "A2", "A3"]) as recording:
+        np.testing.assert_array_equal(recording.read(), samples)
 
 
 def test_names_that_are_no_station_codes_are_numbered_and_stay_text_in_csv(tmp_path):

@@ -137,12 +137,12 @@ def matching(columns: list[Column], names: Sequence[str]) -> list[Column]:
 
 
 def _aliases(column: Column) -> set[str]:
-    """With its group or unit, without them, and the last parts of a dotted miniSEED code."""
+    """With its group or unit, without them, and parts of a dotted miniSEED code."""
     name = column.own_name
     aliases = {name, f"{column.series.group}/{name}", without_unit(name)}
     aliases |= {f"{name}({column.unit})", f"{name}[{column.unit}]"}
     if len(codes := name.split(".")) == 4:
-        aliases |= {".".join(codes[1:]), f"{codes[1]}.{codes[3]}", codes[3]}
+        aliases |= {".".join(codes[1:]), f"{codes[1]}.{codes[3]}", codes[3], codes[1]}
     return {name_key(alias) for alias in aliases}
 
 
