@@ -237,7 +237,7 @@ def recipe(broker):
     certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 2"
     files = "-addext subjectAltName=IP:127.0.0.1 -keyout certs/broker.key -out certs/broker.crt"
     subprocess.run(["openssl", *certificate.split(), *files.split()], cwd=folder, check=True)
-    (folder / "passwords").write_text("test:sécret word\nother:sécret word\nhub:hours\n", encoding="utf-8")
+    (folder / "passwords").write_text("test:sécret word\nother:sécret word\noffice:hours\n", encoding="utf-8")
     subprocess.run(["mosquitto_passwd", "-U", "passwords"], cwd=folder, check=True)
     (folder / "spanwatch.acl").write_text((recipe / "spanwatch.acl").read_text())
     settings = (recipe / "spanwatch.conf").read_text().replace("/etc/mosquitto/", "")
@@ -252,7 +252,7 @@ CA_FILE = 'ca_file = "broker/certs/broker.crt"\n'
 def test_the_recipe_carries_results_and_requests_over_tls(tmp_path, recipe, subscribe, monkeypatch, secret):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     site = site_with_results(tmp_path, recipe.table(f'{CA_FILE}username = "test"\n{secret}'), (0,), alert=True)
-    office = subscribe(login=("hub", "hours"), ca_file=site.mqtt.ca_file)
+    office = subscribe(login=("office", "hours"), ca_file=site.mqtt.ca_file)
 
     with publishing(site) as (_, outbox):
         outbox.add_health({})
@@ -270,7 +270,7 @@ def test_the_recipe_carries_results_and_requests_over_tls(tmp_path, recipe, subs
             f'{CA_FILE}username = "other"\npassword_file = "password"',
             "denies spanwatch/test/layout, spanwatch/test/modes",
         ),
-        (f'{CA_FILE}username = "hub"\npassword_file = "password"', "refuses the login"),
+        (f'{CA_FILE}username = "office"\npassword_file = "password"', "refuses the login"),
         ('tls = true\nusername = "test"\npassword_file = "password"', "certificate verify failed"),
         ("", "not connected"),
     ],

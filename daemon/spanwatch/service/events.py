@@ -36,7 +36,7 @@ class Events:
         self.withheld = 0  # logged, but not published
 
     def tell(self, kind: str, message: str) -> None:
-        log.warning("%s", message)
+        log.log(logging.INFO if kind == "request_done" else logging.WARNING, "%s", message)  # a hub asks routinely
         with self._turn:
             if not self._limits.setdefault(kind, RateLimit(MOST_EVENTS_AN_HOUR, 3600)).admit():
                 self.withheld += 1
