@@ -120,6 +120,16 @@ def test_a_site_past_its_rate_is_set_aside_and_the_others_are_not(open_desk, wei
     assert fleet_json("set-aside", desk.file)["counts"] == {"rate": 18, "too_many": 1}
 
 
+def test_a_long_past_that_uses_up_the_rate_holds_back_no_alert_and_no_verdict(open_desk, weir):
+    desk = open_desk("[hub]\nsite_megabytes_an_hour = 0.02")
+    desk.hear(*(weir.window(desk.start(ago)) for ago in range(12, 0, -1)))
+
+    desk.hear(weir.window(desk.start(), "damage"), weir.alert(desk.now, "damage", "Span 3."))
+
+    assert desk.intake.allowance.is_spent("weir")
+    assert (desk.standing().state, desk.standing().link, desk.standing().unacknowledged) == ("damage", "current", 1)
+
+
 def test_streams_gaps_and_alerts_without_end_are_bounded(desk, weir, monkeypatch):
     monkeypatch.setattr(retention, "MOST_GAPS", 5)
     monkeypatch.setattr(filing, "MOST_OPEN_ALERTS", 3)

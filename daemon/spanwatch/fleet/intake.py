@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from spanwatch.fleet import register, streams
 from spanwatch.fleet.filing import Filing
 from spanwatch.fleet.payloads import Refusal, parse, plain, split_topic
 from spanwatch.fleet.settings import Hub
+from spanwatch.messages import TOPICS
 from spanwatch.store.database import Row, StorageError, insert, transaction
 from spanwatch.strict_json import iso_utc
 
@@ -30,19 +31,19 @@ class Delivery:
 
 
 class Allowance:
-    """The bytes that each site has sent in this hour."""
+    """The bytes that each site has sent in this hour, by topic, so that months of its modes hold up no alert."""
 
     def __init__(self, most_bytes: float) -> None:
         self._most_bytes, self._since_s = most_bytes, time.monotonic()
-        self._spent: Counter[str] = Counter()
+        self._spent: Counter[tuple[str, str]] = Counter()
 
-    def spend(self, site_id: str, size_bytes: int) -> None:
-        self._spent[site_id] += max(size_bytes, LEAST_COST_BYTES)
+    def spend(self, site_id: str, name: str, size_bytes: int) -> None:
+        self._spent[site_id, name] += max(size_bytes, LEAST_COST_BYTES)
 
-    def is_spent(self, site_id: str) -> bool:
+    def is_spent(self, site_id: str, names: Iterable[str] = TOPICS) -> bool:
         if time.monotonic() - self._since_s > 3600:
             self._spent, self._since_s = Counter(), time.monotonic()
-        return self._spent[site_id] > self._most_bytes
+        return any(self._spent[site_id, name] > self._most_bytes for name in names)
 
 
 class Intake:
@@ -82,7 +83,9 @@ class Intake:
             raise Refusal("topic", "its topic holds no valid site id")
         if name == "request" or not delivery.payload:  # the hub's own, and the clearing of a retained message
             return
-        self._check_size_and_rate(site_id, len(delivery.payload))
+        if name not in TOPICS:
+            raise Refusal("topic", "it is not one of a site's topics")
+        self._check_size_and_rate(site_id, name, len(delivery.payload))
         body = parse(site_id, name, delivery.payload)
         site = self._known(site_id) or self._add(site_id, now)
         if not delivery.is_retained and body.get("online", True):  # a last will is the broker speaking
@@ -96,11 +99,11 @@ class Intake:
         else:
             site["repeats"] += 1
 
-    def _check_size_and_rate(self, site_id: str, size_bytes: int) -> None:
-        if self.allowance.is_spent(site_id):
-            raise Refusal("rate", "the site has sent more than hub.site_megabytes_an_hour")
+    def _check_size_and_rate(self, site_id: str, name: str, size_bytes: int) -> None:
+        if self.allowance.is_spent(site_id, [name]):
+            raise Refusal("rate", "the site has sent more than hub.site_megabytes_an_hour on this topic")
         if self._known(site_id):
-            self.allowance.spend(site_id, size_bytes)
+            self.allowance.spend(site_id, name, size_bytes)
         if size_bytes > self._hub.mqtt.max_message_kilobytes * 1024:
             raise Refusal("oversized", "it is larger than mqtt.max_message_kilobytes")
 

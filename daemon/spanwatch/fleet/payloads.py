@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError
 from pydantic_core import core_schema as core
 
-from spanwatch.messages import TOPICS, Body, json_schema
+from spanwatch.messages import Body, json_schema
 from spanwatch.settings.section import Identifier
 from spanwatch.strict_json import iso_utc
 
@@ -47,8 +47,6 @@ def split_topic(topic: str) -> tuple[str | None, str]:
 
 
 def parse(site_id: str, name: str, payload: bytes) -> Body:
-    if name not in TOPICS:
-        raise Refusal("topic", "it is not one of a site's topics")
     try:
         body: Body = _validator(name).validate_json(payload, strict=True)
     except ValidationError as error:
