@@ -20,6 +20,7 @@ from spanwatch_drivers.protocol import Block
 from spanwatch_models.errors import InputError
 from spanwatch_models.modal.results import Mode
 from spanwatch_models.shaking.comparison import outcome_of, pair_modes
+from spanwatch_models.shaking.peaks import likely_cause
 
 SECOND = timedelta(seconds=1)
 QUAKE = Shaking(START + 1200 * SECOND, "ended", "earthquake", 20, {"a": 1.5, "b": 2.5, "c": None}, None)
@@ -100,6 +101,11 @@ def test_sensors_that_settle_after_a_restart_are_no_event(site):
     settling = 50 * np.exp(-np.arange(100 * RATE_HZ) / RATE_HZ / 4)
 
     assert play(site, shaken(100) + settling[:, None], 1, START + 400 * SECOND) == []
+
+
+@pytest.mark.parametrize(("others", "likely"), [(1, "earthquake"), (0.1, "impact")])
+def test_a_jolt_of_all_decks_at_once_is_an_earthquake(others, likely):
+    assert likely_cause(shaken(40, 10) * [1, others, others], RATE_HZ, [[0], [1], [2]]) == likely
 
 
 def test_trains_are_learned_and_remembered_over_a_restart_and_a_far_harder_blow_still_counts(site):

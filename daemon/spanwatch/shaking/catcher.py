@@ -104,7 +104,7 @@ class Catcher:
         shaking = Shaking(
             started=event.started,
             stage="ended" if has_ended else "shaking",
-            likely=likely_cause(samples[run_up:], record.rate_hz),
+            likely=likely_cause(samples[run_up:], record.rate_hz, [deck.columns for deck in self._site.all_decks]),
             duration_s=round((event.last_loud - event.started).total_seconds(), 1),
             peaks_m_s2=dict(zip(self._site.channel_names, peaks, strict=True)),
             record=self._files.save_record(event.started, record),

@@ -1,5 +1,6 @@
 """How hard the deck shook, and what the shaking looks like."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -20,9 +21,14 @@ def peaks_m_s2(samples: Array, first: int) -> Array:
     return np.asarray(np.fmax.reduce(np.abs(samples[first:] - rest), axis=0))
 
 
-def likely_cause(samples: Array, rate_hz: float) -> Cause:
-    """An impact is at its strongest at once and then fades. An earthquake builds up, or goes on."""
-    rms = np.linalg.norm(frame_rms(samples, frame_length(rate_hz)), axis=1)
+def likely_cause(samples: Array, rate_hz: float, decks: Sequence[Sequence[int]]) -> Cause:
+    """An impact strikes one deck, is at its strongest at once and then fades. `decks` holds the columns of each."""
+    by_channel = frame_rms(samples, frame_length(rate_hz))
+    rms = np.linalg.norm(by_channel, axis=1)
+    at_worst = by_channel[rms.argmax() :][: 2 * RISE_FRAMES]  # at other times, lorries shake the other decks
+    by_deck = np.array([at_worst[:, list(columns)].max() for columns in decks])
+    if np.sum(by_deck > QUIET_SHARE * by_deck.max()) > max(1, len(decks) / 2):
+        return "earthquake"
     strong = int(np.argmax(rms >= STRONG_SHARE * rms.max()))
     is_sudden = rms[max(strong - RISE_FRAMES, 0)] <= QUIET_SHARE * rms.max() and rms.argmax() <= strong + 1
     fading = rms[rms.argmax() :][:FADE_FRAMES]
