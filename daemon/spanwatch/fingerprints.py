@@ -30,7 +30,7 @@ def surrogate_hashes(site: Site) -> dict[str, str]:
 
 
 def is_damaged(surrogate: Path) -> bool:
-    from spanwatch_models.surrogate.runtime import digest_of
+    from spanwatch_models.sealed_onnx import is_sealed
 
     try:
         content = surrogate.read_bytes()
@@ -38,7 +38,7 @@ def is_damaged(surrogate: Path) -> bool:
         return False
     except OSError:
         return True
-    return not content.endswith(digest_of(content).encode())
+    return not is_sealed(content)
 
 
 def damaged_copy(surrogate: Path) -> Path:

@@ -1,12 +1,11 @@
 """What a surrogate's file says about itself: what it was made for, from what, and how well it did."""
 
-import json
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModeLabel, Parameter
+from spanwatch_models.sealed_onnx import refuse_newer
 
 FORMAT_VERSION = 1
 CARD_KEY = "spanwatch.card"
@@ -79,10 +78,5 @@ class Card:
 
     @staticmethod
     def from_json(text: str, origin: str) -> "Card":
-        version = json.loads(text)["format_version"]
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{origin} has format {version}, but this spanwatch reads formats up to {FORMAT_VERSION}. "
-                "Upgrade spanwatch, or build the surrogate again with this version."
-            )
+        refuse_newer(text, FORMAT_VERSION, origin, "build the surrogate")
         return TypeAdapter(Card).validate_json(text)

@@ -1,24 +1,21 @@
 """Gradient descent on a network's weights. Only this module and the optimiser need jax."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from spanwatch_models.arrays import Array
+from spanwatch_models.surrogate.minimising import Objective, minimise
 from spanwatch_models.surrogate.network import Network, forward
 from spanwatch_models.surrogate.population import Population
-from spanwatch_models.surrogate.soap import SoapState, Weights, refresh, soap
+from spanwatch_models.surrogate.soap import Weights
 
 Loss = Callable[[Any, Any, Any, Any], Any]  # predicted and true log frequencies, then predicted and true shapes
 
 BATCH_RUNS = 256
-PEAK_RATE = 0.01
-WARM_UP_STEPS = 100
-STEPS_PER_CALL = 25
-STEPS_PER_REFRESH = 100
 ERROR_FLOOR = 1e-6  # near what float32 resolves; a mode that is exact stops pulling
 
 
@@ -46,22 +43,12 @@ def descend(
     fixed = Network(*(array.astype(np.float32) for array in start))
     scales = _step_scales(layers, log_hz, shapes)
     moves = {name: np.zeros_like(getattr(fixed, name)) for name in layers}
-    state = soap().init(moves)
-    for done in range(0, steps, STEPS_PER_CALL):
-        runs = rng.integers(len(population), size=(STEPS_PER_CALL, min(BATCH_RUNS, 16 * -(-len(population) // 16))))
-        rates = _rates(done + np.arange(STEPS_PER_CALL), steps)
-        moves, state = _take_steps(loss, fixed, scales, moves, state, (inputs[runs], log_hz[runs], shapes[runs], rates))
-        if done < 2 * STEPS_PER_REFRESH or done % STEPS_PER_REFRESH == 0:
-            state = refresh(state)
-            report(done, steps)
-    report(steps, steps)
-    return _moved(start, scales, {name: np.asarray(move) for name, move in moves.items()})
 
+    def next_batches(count: int) -> tuple[Array, Array, Array]:
+        runs = rng.integers(len(population), size=(count, min(BATCH_RUNS, 16 * -(-len(population) // 16))))
+        return inputs[runs], log_hz[runs], shapes[runs]
 
-def _rates(step: Array, steps: int) -> Array:
-    """A short warm-up, a plateau, then a straight fall to zero."""
-    share = np.minimum((step + 1) / WARM_UP_STEPS, (1 - step / steps) / 0.8)
-    return np.asarray(PEAK_RATE * np.clip(share, 0, 1), np.float32)
+    return _moved(start, scales, minimise(_objective(loss), moves, (fixed, scales), next_batches, steps, report))
 
 
 def _step_scales(layers: Mapping[str, Array | float], log_hz: Array, shapes: Array) -> Weights:
@@ -77,17 +64,11 @@ def _moved(start: Network, scales: Weights, moves: Weights) -> Network:
     return start._replace(**{name: getattr(start, name) + scales[name] * move for name, move in moves.items()})
 
 
-def _steps(loss: Loss, start: Network, scales: Weights, moves: Weights, state: SoapState, batches: Any) -> Any:
-    def objective(moves: Weights, inputs: Any, true_log_hz: Any, true_shapes: Any) -> Any:
-        log_hz, shapes = forward(_moved(start, scales, moves), inputs, jnp)
+@cache
+def _objective(loss: Loss) -> Objective:
+    def objective(moves: Weights, constants: tuple[Network, Weights], batch: Any) -> Any:
+        inputs, true_log_hz, true_shapes = batch
+        log_hz, shapes = forward(_moved(*constants, moves), inputs, jnp)
         return loss(log_hz, true_log_hz, shapes, true_shapes.swapaxes(0, 1))
 
-    def step(carried: tuple[Weights, SoapState], batch: Any) -> tuple[tuple[Weights, SoapState], None]:
-        (moves, state), (*rows, rate) = carried, batch
-        directions, state = soap().update(jax.grad(objective)(moves, *rows), state)
-        return ({name: moves[name] - rate * directions[name] for name in moves}, state), None
-
-    return jax.lax.scan(step, (moves, state), batches)[0]
-
-
-_take_steps = jax.jit(_steps, static_argnums=0)
+    return objective

@@ -1,40 +1,20 @@
 """Writes networks and their card as one sealed ONNX file, and reads the weights back to serve as a source."""
 
-from typing import Any
-
 import numpy as np
 
-from spanwatch_models.errors import needs_extra
+from spanwatch_models.sealed_onnx import Graph, Ports, import_onnx
 from spanwatch_models.shapes import unit
 from spanwatch_models.surrogate.card import CARD_KEY, Card
 from spanwatch_models.surrogate.network import Network
 from spanwatch_models.surrogate.networks import Networks, Part
-from spanwatch_models.surrogate.runtime import DIGEST_CHARACTERS, INPUT, OUTPUTS, Surrogate, digest_of
+from spanwatch_models.surrogate.runtime import INPUT, OUTPUTS, Surrogate
 
-IR_VERSION = 9  # newer ones are refused by onnxruntime
-OPSET = 20
 EXPORT_TOLERANCE = 1e-3
-
-
-def import_onnx() -> Any:
-    with needs_extra("train", "Making a surrogate"):
-        import onnx
-    return onnx
 
 
 def export(networks: Networks, card: Card) -> Surrogate:
     """The surrogate that holds these networks, after checking that it computes what they do."""
-    onnx = import_onnx()
-    model = onnx.helper.make_model(
-        _graph(networks, card),
-        ir_version=IR_VERSION,
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
-        producer_name="spanwatch",
-    )
-    # Metadata is the last field to be serialised, so the last entry's value ends the file.
-    onnx.helper.set_model_props(model, {CARD_KEY: card.to_json(), "spanwatch.sha256": "0" * DIGEST_CHARACTERS})
-    content = model.SerializeToString()
-    surrogate = Surrogate(content[:-DIGEST_CHARACTERS] + digest_of(content).encode())
+    surrogate = Surrogate(_content(networks, card))
     lowest, highest = np.log(card.bounds)
     probes = np.random.default_rng(0).uniform(lowest, highest, (32, len(card.parameters))) / 4
     written, trained = surrogate.evaluate(probes), networks.evaluate(probes)
@@ -55,14 +35,9 @@ def networks_of(surrogate: Surrogate) -> Networks:
     return Networks(tuple(parts))
 
 
-def _graph(networks: Networks, card: Card) -> Any:
-    onnx = import_onnx()
-    nodes: list[Any] = []
-
-    def add(operation: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
-        name = name or f"node{len(nodes)}"
-        nodes.append(onnx.helper.make_node(operation, inputs, [name], **attributes))
-        return name
+def _content(networks: Networks, card: Card) -> bytes:
+    graph = Graph()
+    add = graph.add
 
     def add_network(prefix: str) -> tuple[str, str]:
         """The same sums as `network.forward`."""
@@ -90,14 +65,7 @@ def _graph(networks: Networks, card: Card) -> Any:
         for index, part in enumerate(networks.parts)
         for name, array in part.network._asdict().items()
     } | {"order": networks.order.astype(np.int64)}
-
-    def port(name: str, *sizes: int) -> Any:
-        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *sizes])
-
-    return onnx.helper.make_graph(
-        nodes,
-        "spanwatch surrogate",
-        [port(INPUT, len(card.parameters))],
-        [port(OUTPUTS[0], len(card.modes)), port(OUTPUTS[1], len(card.modes), len(card.channels))],
-        [onnx.numpy_helper.from_array(array, name) for name, array in arrays.items()],
-    )
+    inputs: Ports = {INPUT: ["batch", len(card.parameters)]}
+    modes = len(card.modes)
+    outputs: Ports = {OUTPUTS[0]: ["batch", modes], OUTPUTS[1]: ["batch", modes, len(card.channels)]}
+    return graph.sealed("spanwatch surrogate", inputs, outputs, arrays, {CARD_KEY: card.to_json()})

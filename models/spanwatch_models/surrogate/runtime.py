@@ -1,10 +1,8 @@
 """Runs a surrogate's ONNX file. This is all that a bridge-side device needs: nothing here trains."""
 
 import copy
-import hashlib
-import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +10,12 @@ from numpy.typing import ArrayLike
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModelModes, Parameter
+from spanwatch_models.sealed_onnx import digest_of, is_sealed, open_session, read_content
 from spanwatch_models.surrogate.card import CARD_KEY, Card
 
 INPUT = "log_factors"
 OUTPUTS = ["frequencies_hz", "shapes"]
-DIGEST_CHARACTERS = 64  # the file ends with the SHA-256, in hexadecimal, of all that comes before
-MAX_FILE_BYTES = 256 * 2**20
 ROWS_PER_CALL = 1024  # larger batches leave the processor's cache
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content[:-DIGEST_CHARACTERS]).hexdigest()
 
 
 class Surrogate:
@@ -31,13 +24,16 @@ class Surrogate:
     def __init__(self, content: bytes, origin: str = "The surrogate") -> None:
         self.content = content
         self.sha256 = digest_of(content)
-        if content[-DIGEST_CHARACTERS:] != self.sha256.encode():
+        if not is_sealed(content):
             raise InputError(
                 f"{origin} is damaged, or is not a spanwatch surrogate: its SHA-256 does not match. "
                 "Copy it again, or make it with `spanwatch model build`."
             )
-        self._session = _open_session(content)
-        self.card = Card.from_json(self._session.get_modelmeta().custom_metadata_map[CARD_KEY], origin)
+        self._session = open_session(content)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        if CARD_KEY not in metadata:
+            raise InputError(f"{origin} is another kind of model. `spanwatch model build` makes a surrogate.")
+        self.card = Card.from_json(metadata[CARD_KEY], origin)
         self.channels = self.card.channels
         self.parameters = self.card.parameters
         self.labels = self.card.modes
@@ -46,12 +42,7 @@ class Surrogate:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            with Path(path).open("rb") as file:
-                content = file.read(MAX_FILE_BYTES)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}. `spanwatch model build` makes a surrogate.") from error
-        return cls(content, str(path))
+        return cls(read_content(path, "`spanwatch model build` makes a surrogate."), str(path))
 
     def renamed(self, channels: tuple[str, ...], parameters: tuple[Parameter, ...]) -> Self:
         """The same network, in the words of another deck that equals the one it was made for."""
@@ -80,14 +71,3 @@ class Surrogate:
             for start in range(0, len(rows), ROWS_PER_CALL)
         ]
         return ModelModes(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _open_session(content: bytes) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import; the Python switch alone comes too late
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
