@@ -91,8 +91,13 @@ class Delimited:
                 yield position, text
                 position = file.tell()
 
-    def frame(self, text: str, columns: Sequence[int] | None = None, as_text: Sequence[int] = ()) -> Any:
-        """A pandas frame with numbered columns. Those that pandas cannot read as numbers are left as text."""
+    def frame(
+        self, text: str, columns: Sequence[int] | None = None, as_text: Sequence[int] = (), verbatim: bool = False
+    ) -> Any:
+        """A pandas frame with numbered columns. Those that pandas cannot read as numbers are left as text.
+
+        With `verbatim` all are, and only an empty cell is missing.
+        """
         import pandas as pd
 
         layout, width = self.layout, len(self.layout.headings)
@@ -111,7 +116,9 @@ class Delimited:
                     decimal="," if layout.decimal == "," and layout.separator != "," else ".",
                     header=None,
                     usecols=columns,
-                    dtype=dict.fromkeys(as_text, object),
+                    dtype=object if verbatim else dict.fromkeys(as_text, object),
+                    keep_default_na=not verbatim,
+                    na_values=[""],
                     skipinitialspace=True,
                     low_memory=False,
                 ).iloc[1:]

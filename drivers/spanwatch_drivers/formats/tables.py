@@ -27,6 +27,14 @@ def read_table(path: str | Path, sheet: str | None = None) -> Any:
         return _table(Delimited(path, sheet=sheet))
 
 
+def read_cells(path: str | Path) -> Any:
+    """As `read_table`, but every cell stays text, so that `007` and `None` survive. `attrs` also has `decimal`."""
+    path = Path(path)
+    with naming(path):
+        _check_size(path)
+        return _table(Delimited(path), verbatim=True)
+
+
 def read_sheets(path: str | Path) -> dict[str, Any]:
     """Every sheet of a workbook as `read_table` gives it. A text file is one sheet, named as the file is."""
     path = Path(path)
@@ -42,13 +50,13 @@ def _check_size(path: Path) -> None:
         raise InputError(f"it is larger than {MAX_TABLE_BYTES >> 20} MB. Export only the rows that are needed.")
 
 
-def _table(file: Delimited) -> Any:
+def _table(file: Delimited, verbatim: bool = False) -> Any:
     import pandas as pd
 
     layout = file.layout
     text = "".join(text for _, text in file.chunks())
     file.check_ending(text)
-    frame = file.frame(text).dropna(how="all")
+    frame = file.frame(text, verbatim=verbatim).dropna(how="all")
     first = next(index for index, heading in enumerate((*layout.headings, "?")) if heading) % len(layout.headings)
     if layout.has_header and frame[first].dtype.kind == "O":  # exports that were joined repeat their header
         frame = frame[frame[first].str.strip() != layout.headings[first]]
@@ -60,10 +68,12 @@ def _table(file: Delimited) -> Any:
         heading = heading or _stand_in(layout, index)
         if name_key(heading) in map(name_key, columns):
             raise InputError(f"two of its columns are called {heading!r}. Give each its own name.")
-        columns[heading] = _typed(frame[index], layout.decimal)
+        columns[heading] = frame[index].array if verbatim else _typed(frame[index], layout.decimal)
         units[heading] = layout.unit_row[index].strip("[]()")
     table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
     table.attrs = {"title": list(layout.title), "units": {name: unit for name, unit in units.items() if unit}}
+    if verbatim:
+        table.attrs["decimal"] = layout.decimal
     return table
 
 

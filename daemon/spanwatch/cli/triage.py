@@ -1,0 +1,207 @@
+"""`spanwatch triage`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spanwatch.cli.common import FILE, json_option, print_json, print_table, progress_bar
+from spanwatch_models.errors import InputError
+
+if TYPE_CHECKING:
+    from spanwatch.triage.model import TriageModel
+    from spanwatch.triage.results import Portfolio
+
+PRINTED_BRIDGES = 50
+
+model_argument = click.argument("model_file", metavar="MODEL", type=FILE)
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices; 0 by default.")
+plot_option = click.option("--plot", metavar="PNG", type=FILE, help="Draw the calibration curves.")
+
+
+def portfolio_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        json_option,
+        click.option("--out", metavar="CSV", type=FILE, help="Write the ranked portfolio as a table."),
+        click.option("--html", metavar="FILE", type=FILE, help="Write it as a page, with each bridge's next input."),
+        click.option("--id", "id_column", metavar="COLUMN", help="The column that names the bridges, if it is missed."),
+        click.argument("table", type=FILE),
+        model_argument,
+    ):
+        function = option(function)
+    return function
+
+
+@click.group("triage")
+def command() -> None:
+    """Rank a portfolio's bridges for structural analysis."""
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=FILE)
+def sample(folder: Path) -> None:
+    """Write made-up tables to try triage on."""
+    from spanwatch.triage.sample import TITLE, write_sample
+
+    click.echo(f"Wrote {' and '.join(map(str, write_sample(folder)))}.\n{TITLE}")
+
+
+@command.command()
+@click.argument("tables", metavar="TABLE...", nargs=-1, required=True, type=FILE)
+@click.option("--targets", metavar="A,B", required=True, help="The columns of compliance factors.")
+@click.option("--out", metavar="MODEL", required=True, type=FILE, help="The ONNX file to write.")
+@click.option("--ignore", metavar="A,B", default="", help="Columns that are no inputs, such as other results.")
+@seed_option
+@plot_option
+@json_option
+def train(
+    tables: tuple[Path, ...], targets: str, out: Path, ignore: str, seed: int, plot: Path | None, as_json: bool
+) -> None:
+    """Learn the compliance factors from a table of analyses."""
+    from spanwatch.pictures import check_picture
+    from spanwatch.triage.model import train_triage
+
+    _keep_apart(*tables, out, plot)
+    if plot:
+        check_picture(plot)
+    with progress_bar() as progress:
+        model = train_triage(*tables, targets=_names(targets), ignore=_names(ignore), seed=seed, progress=progress)
+    model.save(out)
+    _describe(model, plot, as_json)
+
+
+@command.command()
+@model_argument
+@plot_option
+@json_option
+def calibration(model_file: Path, plot: Path | None, as_json: bool) -> None:
+    """Show a model's errors and calibration on held-out rows."""
+    from spanwatch.triage.model import TriageModel
+
+    _describe(TriageModel.load(model_file), plot, as_json)
+
+
+@command.command()
+@portfolio_options
+def assess(as_json: bool, **options: Any) -> None:
+    """Class each bridge as red, orange or green."""
+    portfolio = _portfolio(explains=options["html"] is not None, **options)
+    if as_json:
+        print_json(portfolio.report())
+        return
+    headings = [f"{factor.name} ± 2σ" for factor in portfolio.card.factors]
+    _print_ranked(
+        portfolio, headings, lambda row: [f"{e.mean:.2f} ± {e.high - e.mean:.2f}" for e in row.factors.values()]
+    )
+
+
+@command.command()
+@portfolio_options
+def explain(as_json: bool, **options: Any) -> None:
+    """Say which unknown input to look up next."""
+    portfolio = _portfolio(explains=True, **options)
+    if as_json:
+        print_json(portfolio.report())
+        return
+    click.echo(f"With nothing known, the inputs matter in this order: {_shares(portfolio.importance)}.\n")
+    _print_ranked(portfolio, ["Look up (share of the spread)"], lambda row: [_shares(row.shares, 3) or "-"])
+
+
+@command.command()
+@click.argument("model_file", metavar="[MODEL]", type=FILE, required=False)
+@click.option("--ranges", metavar="TABLE", type=FILE, help="With no model yet: plan over this table's ranges.")
+@click.option("--runs", type=int, default=200, help="How many analyses; 200 by default.")
+@click.option("--out", metavar="CSV", required=True, type=FILE, help="The new table to write.")
+@seed_option
+@json_option
+def plan(model_file: Path | None, ranges: Path | None, runs: int, out: Path, seed: int, as_json: bool) -> None:
+    """List further analyses near η = 1, for you to run."""
+    from spanwatch.triage.model import TriageModel
+    from spanwatch.triage.plans import plan_analyses
+
+    if (model_file is None) == (ranges is None):
+        raise InputError("Give either a MODEL to refine, or --ranges TABLE for the first analyses.")
+    if out.exists():
+        raise InputError(f"{out} exists already, and may hold results. Choose another name for --out.")
+    planned = plan_analyses(TriageModel.load(model_file) if model_file else ranges, runs, seed)
+    planned.save(out)
+    if as_json:
+        print_json({"file": out, "runs": len(planned), "notes": planned.notes})
+        return
+    click.echo(f"Wrote {len(planned)} analyses to {out}. Run them, enter their factors, and give the table to `train`.")
+    _print_notes(*planned.notes)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _keep_apart(*paths: Path | None) -> None:
+    given = [path.resolve() for path in paths if path]
+    for path in given:
+        if given.count(path) > 1:
+            raise InputError(f"{path} is named twice. Give each table and each result a file of its own.")
+
+
+def _portfolio(
+    model_file: Path, table: Path, id_column: str | None, html: Path | None, out: Path | None, explains: bool
+) -> "Portfolio":
+    from spanwatch.triage.model import TriageModel
+
+    _keep_apart(model_file, table, html, out)
+    model = TriageModel.load(model_file)
+    if explains:
+        with progress_bar() as progress:
+            portfolio = model.explain(table, id_column, progress)
+    else:
+        portfolio = model.assess(table, id_column)
+    if html:
+        portfolio.save_html(html)
+    if out:
+        portfolio.save(out)
+    return portfolio
+
+
+def _describe(model: "TriageModel", plot: Path | None, as_json: bool) -> None:
+    if plot:
+        model.plot(plot)
+    if as_json:
+        print_json(model.report())
+        return
+    card, rows = model.card, []
+    for factor in card.factors:
+        score, half = factor.calibrated, factor.half_unknown
+        assert score and half
+        shares = [score.mape, score.critical_mape, score.coverage, half.coverage]
+        cells = ["-" if share is None else f"{100 * share:.1f} %" for share in shares]
+        rows.append([factor.name, *cells, f"{factor.kappa:.2f}", f"{score.tce:.3f}", f"{score.cb:+.3f}"])
+    click.echo(
+        f"{card.rows} analyses, with the inputs {', '.join(each.name for each in card.inputs)}.\nOn held-out rows:"
+    )
+    print_table(["Factor", "Error", "near 1", "In ±2σ", "half unknown", "κ", "TCE", "CB"], rows)
+    _print_notes(card.title, *card.notes)
+
+
+def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[[Any], list[str]]) -> None:
+    from spanwatch.triage.results import CAUTION
+
+    shown = portfolio.ranked[:PRINTED_BRIDGES]
+    rows = [[row.rank, row.id, row.triage_class + "*" * bool(row.outside), *cells(row)] for row in shown]
+    print_table(["Rank", "Bridge", "Class", *headings], rows)
+    if len(shown) < len(portfolio.rows):
+        click.echo(f"These are the first {len(shown)} of {len(portfolio.rows)}; --out, --html and --json give all.")
+    for row in shown:
+        if row.outside:
+            click.echo(f"* The model does not cover {row.id}: {row.outside}.")
+    click.echo(f"\n{', '.join(f'{count} {name}' for name, count in portfolio.counts.items())}. {CAUTION}")
+    _print_notes(*portfolio.notes)
+
+
+def _shares(shares: dict[str, float] | None, most: int | None = None) -> str:
+    return ", ".join(f"{name} ({100 * share:.0f} %)" for name, share in list((shares or {}).items())[:most])
+
+
+def _print_notes(*notes: str) -> None:
+    for note in filter(None, notes):
+        click.echo(f"Note: {note}")

@@ -1,0 +1,1 @@
+"""Which bridges of a portfolio to analyse first. This has nothing to do with the verdicts of monitoring."""
