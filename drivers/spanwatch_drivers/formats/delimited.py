@@ -63,15 +63,23 @@ def sheets_as_text(path: Path) -> dict[str, str]:
 class Delimited:
     """A text file, or one sheet of a workbook: the one named, or else the one with the most digits."""
 
-    def __init__(self, path: Path, decimal: str | None = None, sheet: str | None = None, text: str | None = None):
-        self.path = path
+    def __init__(
+        self,
+        path: Path,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        text: str | None = None,
+        verbatim: bool = False,
+    ):
+        """`verbatim` is for a register: all cells stay text, only an empty one is missing, and `#12` is a name."""
+        self.path, self.verbatim = path, verbatim
         if text is None and path.suffix.lower() in SPREADSHEETS:
             text = _chosen_sheet(sheets_as_text(path), sheet)
         self._sheet = None if text is None else text.encode()  # as bytes it is opened without a copy
         self._encoding = encoding_of(path) if text is None else "utf_8"
         with self._open() as file:
             lines = [line for _ in range(_HEAD_LINES) if (line := _line(file))]
-        self.layout = find_layout(lines, decimal)
+        self.layout = find_layout(lines, decimal, is_register=verbatim)
         with self._open() as file:
             for _ in range(self.layout.skipped_lines):
                 file.readline()
@@ -91,18 +99,14 @@ class Delimited:
                 yield position, text
                 position = file.tell()
 
-    def frame(
-        self, text: str, columns: Sequence[int] | None = None, as_text: Sequence[int] = (), verbatim: bool = False
-    ) -> Any:
-        """A pandas frame with numbered columns. Those that pandas cannot read as numbers are left as text.
-
-        With `verbatim` all are, and only an empty cell is missing.
-        """
+    def frame(self, text: str, columns: Sequence[int] | None = None, as_text: Sequence[int] = ()) -> Any:
+        """A pandas frame with numbered columns. Those that pandas cannot read as numbers are left as text."""
         import pandas as pd
 
         layout, width = self.layout, len(self.layout.headings)
         if "#" in text:
-            text = re.sub(r"(?m)^#(?![A-Z/]+[0!?]*(\W|$)).*\n?", "", text)
+            not_a_name = r"(?!\d)" if self.verbatim else ""
+            text = re.sub(rf"(?m)^#{not_a_name}(?![A-Z/]+[0!?]*(\W|$)).*\n?", "", text)
         if "`" in text or "~" in text or layout.separator == "|":
             text = MARKDOWN.sub("", text)
         # A first row as wide as any allowed keeps pandas from guessing the width; cells in the spare column are wrong.
@@ -116,8 +120,8 @@ class Delimited:
                     decimal="," if layout.decimal == "," and layout.separator != "," else ".",
                     header=None,
                     usecols=columns,
-                    dtype=object if verbatim else dict.fromkeys(as_text, object),
-                    keep_default_na=not verbatim,
+                    dtype=object if self.verbatim else dict.fromkeys(as_text, object),
+                    keep_default_na=not self.verbatim,
                     na_values=[""],
                     skipinitialspace=True,
                     low_memory=False,

@@ -126,6 +126,19 @@ def _first_value_row(rows: list[list[str]]) -> int:
     return len(rows)
 
 
+def _below_full_header(rows: list[list[str]]) -> int | None:
+    """In a register, whose first rows may hold no number at all, the first row with a word in every column leads."""
+    width = max(map(_width, rows))
+    for index, row in enumerate(rows):
+        if width > 1 and _width(row) == width and all(row[1:width]) and not any(map(is_value, row)):
+            below = next(iter(rows[index + 1 :]), [])
+            has_units = sum(is_unit(cell) and not is_blank(cell) for cell in below) > 1 and not any(
+                map(is_value, below)
+            )
+            return index + 1 + has_units
+    return None
+
+
 def _is_unit_row(row: list[str]) -> bool:
     filled = [cell for cell in row if cell]
     if letters(filled[0]) in _UNIT_ROW_LABELS or all(map(is_unit, filled)):
@@ -199,7 +212,7 @@ def _padded(cells: list[str], width: int) -> tuple[str, ...]:
     return tuple(" ".join(cell.split()) for cell in [*cells, *[""] * width][:width])
 
 
-def find_layout(lines: Sequence[str], decimal: str | None = None) -> Layout:
+def find_layout(lines: Sequence[str], decimal: str | None = None, is_register: bool = False) -> Layout:
     """`lines` are the file's first."""
     lines = [MARKDOWN.sub("", line) for line in lines]
     separator = _separator(lines) if lines else ","
@@ -208,6 +221,8 @@ def find_layout(lines: Sequence[str], decimal: str | None = None) -> Layout:
         raise NotARecording("it holds no table. Give a file with a header and rows of values.")
     rows = [cells for _, cells in numbered]
     first = _first_value_row(rows)
+    if is_register and separator != BLANKS:
+        first = _below_full_header(rows[: first + 1]) or first
     sample = [cells for number, cells in numbered[first:] if not _COMMENT.match(lines[number])]
     widths = sorted(map(_width, sample or rows))
     width = widths[len(widths) * 3 // 4]

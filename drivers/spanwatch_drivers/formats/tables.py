@@ -32,7 +32,7 @@ def read_cells(path: str | Path) -> Any:
     path = Path(path)
     with naming(path):
         _check_size(path)
-        return _table(Delimited(path), verbatim=True)
+        return _table(Delimited(path, verbatim=True))
 
 
 def read_sheets(path: str | Path) -> dict[str, Any]:
@@ -50,13 +50,13 @@ def _check_size(path: Path) -> None:
         raise InputError(f"it is larger than {MAX_TABLE_BYTES >> 20} MB. Export only the rows that are needed.")
 
 
-def _table(file: Delimited, verbatim: bool = False) -> Any:
+def _table(file: Delimited) -> Any:
     import pandas as pd
 
     layout = file.layout
     text = "".join(text for _, text in file.chunks())
     file.check_ending(text)
-    frame = file.frame(text, verbatim=verbatim).dropna(how="all")
+    frame = file.frame(text).dropna(how="all")
     first = next(index for index, heading in enumerate((*layout.headings, "?")) if heading) % len(layout.headings)
     if layout.has_header and frame[first].dtype.kind == "O":  # exports that were joined repeat their header
         frame = frame[frame[first].str.strip() != layout.headings[first]]
@@ -68,11 +68,11 @@ def _table(file: Delimited, verbatim: bool = False) -> Any:
         heading = heading or _stand_in(layout, index)
         if name_key(heading) in map(name_key, columns):
             raise InputError(f"two of its columns are called {heading!r}. Give each its own name.")
-        columns[heading] = frame[index].array if verbatim else _typed(frame[index], layout.decimal)
+        columns[heading] = frame[index].array if file.verbatim else _typed(frame[index], layout.decimal)
         units[heading] = layout.unit_row[index].strip("[]()")
     table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
     table.attrs = {"title": list(layout.title), "units": {name: unit for name, unit in units.items() if unit}}
-    if verbatim:
+    if file.verbatim:
         table.attrs["decimal"] = layout.decimal
     return table
 
