@@ -5,13 +5,13 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.messages import Body
 from spanwatch.settings.script import Crack, Frost
 from spanwatch.settings.site import Site
 
 WINDOWS_A_LINE = 6
 BAR_PER_LOSS = 60  # characters for a total loss
-ALARMS = ("damage", "changed")
 
 
 class Narrator:
@@ -63,7 +63,7 @@ class Narrator:
             loss, low, high = (round(100 * (1 - region[name])) for name in ("p50", "p95", "p05"))
             bar = "#" * (loss * BAR_PER_LOSS // 100)
             self._say(f"  {region['region']:2}  {from_m:5.1f}–{to_m:5.1f} m  {loss:3} % ({low}–{high}) {bar}".rstrip())
-        alarms = sum(self._sound_states[state] for state in ALARMS)
+        alarms = sum(self._sound_states[state] for state in STRUCTURAL)
         self._say(f"\nBefore the crack: {alarms} false alarms in {self._sound_states.total()} windows, frost included.")
         if self._found_after is None:
             self._say("The crack was NOT found.")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.web.period import Period
-from spanwatch.web.thinning import ALARMS
 from spanwatch.web.view import View
 
 MAX_MONTHS = 24  # a longer period is given by year
@@ -33,7 +33,9 @@ class Availability:
                 "name": self._view.bridge.local(part.start).strftime("%B %Y" if self._months == 1 else "%Y"),
                 "windows": part.windows,
                 "share": self._share([row for row in self._judged if row["column"] == index], part),
-                "alarms": sum(row["windows"] for row in states if row["column"] == index and row["state"] in ALARMS),
+                "alarms": sum(
+                    row["windows"] for row in states if row["column"] == index and row["state"] in STRUCTURAL
+                ),
             }
 
     def longest_gaps(self) -> list[tuple[datetime, timedelta]]:

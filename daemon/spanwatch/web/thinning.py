@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from random import Random
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.web.period import Period
 from spanwatch.web.source import Source
 
-ALARMS = ("damage", "changed")
-NOTABLE = (*ALARMS, "sensor_fault")
+NOTABLE = (*STRUCTURAL, "sensor_fault")
 SAMPLED_VALUES = 6000  # in one figure
 
 

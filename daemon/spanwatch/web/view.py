@@ -80,6 +80,9 @@ class View:
     def stiffness_rows(self) -> list[stiffness.Estimate]:
         return stiffness.estimates(self.bridge, self.moment) if self.moment else []
 
+    def unplaced_decks(self) -> list[str]:
+        return stiffness.unplaced_decks(self.moment) if self.moment else []
+
     def stiffness_map(self) -> Chart:
         return stiffness_history.stiffness_map(self.bridge, self.history, self.time)
 

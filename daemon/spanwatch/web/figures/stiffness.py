@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.verdicts import QUANTILES
 from spanwatch.web.bridge import Bridge, DeckPlan, Region
@@ -14,7 +15,7 @@ from spanwatch.web.moment import Moment
 
 LOSS_STEPS = (0.005, 0.02, 0.05, 0.10, 0.20)
 LEAST_CHANGE = LOSS_STEPS[0]
-SHADES = ("loss0", "gain", "loss1", "loss2", "loss3", "loss4", "loss5")
+SHADES = ("loss0", "unplaced", "gain", "loss1", "loss2", "loss3", "loss4", "loss5")
 
 
 def shade(stiffness: float | None) -> str:
@@ -68,12 +69,20 @@ def drawing(bridge: Bridge, moment: Moment | None) -> Drawing:
         decks.append(Stretch(left_m / length_m, right_m / length_m, "unwatched", "No sensor: not watched"))
         supports |= {round(left_m / length_m, 6), round(right_m / length_m, 6)}
         spans.append(((left_m + right_m) / 2 / length_m, "no sensor"))
+    unplaced = unplaced_decks(moment) if moment else []
     for deck, region, left_m, right_m in _placed_regions(bridge):
         row = moment.regions.get((deck.id, region.region)) if moment else None
         found = f"{change(row['p50'])} % ({change(row['p05'])} to {change(row['p95'])})" if row else "no estimate"
         title = f"{bridge.within(deck, region.label)}: {found}"
-        regions.append(Stretch(left_m / length_m, right_m / length_m, shade(row["p50"] if row else None), title))
+        style = "unplaced" if deck.id in unplaced else shade(row["p50"] if row else None)
+        regions.append(Stretch(left_m / length_m, right_m / length_m, style, title))
     return Drawing(regions, decks, sorted(supports), spaced(spans), *_sensors(bridge, moment.faults if moment else {}))
+
+
+def unplaced_decks(moment: Moment) -> list[str]:
+    """Those in alarm with no region to show for it, as when all their frequencies fall alike."""
+    placed = {deck for (deck, _), row in moment.regions.items() if is_clear(row)}
+    return [deck for deck, row in moment.decks.items() if row["state"] in STRUCTURAL and deck not in placed]
 
 
 def _sensors(bridge: Bridge, faults: Mapping[str, str]) -> tuple[list[Mark], dict[str, list[Tick]]]:

@@ -1,7 +1,7 @@
 """Stiffness through time: the map of every region, and the course of those that have lost most."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge
@@ -32,6 +32,7 @@ def stiffness_map(bridge: Bridge, history: History, time: Axis) -> Chart:
     cells = _cells(bridge, [row | {"column": column_of[row["window_start"]]} for row in sampled])
     _paint(chart, columns, [(row, column, SHADES[0]) for row, column, _ in cells])
     _paint(chart, columns, [cell for cell in cells if cell[2] != SHADES[0]])
+    _paint(chart, history.columns, _unplaced_cells(bridge, history))
     _paint(chart, history.columns, _cells(bridge, _visible_losses(history)))
     for first, _, _ in groups[1:]:
         chart.level("divide", first)
@@ -66,6 +67,14 @@ def _visible_losses(history: History) -> list[Row]:
 def _cells(bridge: Bridge, found: list[Row]) -> list[Cell]:
     rows = {(deck.id, region.region): n for n, (deck, region) in enumerate(bridge.regions)}
     return sorted((rows[key], r["column"], shade(r["p50"])) for r in found if (key := (r["deck"], r["region"])) in rows)
+
+
+def _unplaced_cells(bridge: Bridge, history: History) -> list[Cell]:
+    """Every region of a deck that is in alarm with no loss to show for it."""
+    alarmed = {(row["deck"], row["column"]) for row in history.alarms}
+    unplaced = alarmed - {(row["deck"], row["column"]) for row in _visible_losses(history)}
+    places = product(enumerate(bridge.regions), sorted({column for _, column in unplaced}))
+    return [(row, column, "unplaced") for (row, (deck, _)), column in places if (deck.id, column) in unplaced]
 
 
 def _paint(chart: Chart, columns: Sequence[Period], cells: list[Cell]) -> None:

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.verdicts import WORST_FIRST
 from spanwatch.web.figures.axes import Axis, exact_axis, log_axis
 from spanwatch.web.figures.chart import Chart, rows_axis
-from spanwatch.web.thinning import ALARMS, History
+from spanwatch.web.thinning import History
 
 LANES = {
     "damage": "Damage",
@@ -44,7 +45,7 @@ def verdict_lanes(history: History, time: Axis, events: Sequence[Row]) -> Chart:
     for (state, index), windows in counts.items():
         if state in lanes:
             column, foot = history.columns[index], lanes.index(state) + 0.88
-            height = 1 if state in ALARMS else max(windows / column.windows, LEAST_BAR)
+            height = 1 if state in STRUCTURAL else max(windows / column.windows, LEAST_BAR)
             chart.box(f"lane {state}", column.start.timestamp(), column.end.timestamp(), foot, foot - 0.76 * height)
     chart.dots("dot event", ((seconds(event["time"]), len(names) - 0.5) for event in events))
     return chart
