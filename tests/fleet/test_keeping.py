@@ -166,3 +166,20 @@ def test_a_newer_database_is_refused_untouched(desk):
         result = fleet(*arguments)
         assert (result.exit_code, "newer spanwatch" in result.stderr) == (2, True)
     assert (desk.hub.data_dir / "fleet.db").read_bytes() == before
+
+
+def test_an_alert_that_a_restored_database_finds_again_is_not_doubled(desk, weir):
+    desk.hear(weir.alert(desk.start(1), "shaking", "It shook."), weir.alert(desk.start(), "damage", "Span 3."))
+
+    desk.hear(StandIn("weir").alert(desk.start(), "damage", "Span 3."))
+
+    found = [(alert["id"], alert["kind"], alert["from_earlier_database"]) for alert in desk.standing().alerts]
+    assert found == [(1, "damage", False), (1, "shaking", True)]
+
+
+def test_a_site_that_has_caught_up_has_no_equipment_fault_from_its_last_health(desk, weir):
+    late = {"kind": "verdict", "message": "The newest verdict is out of date."}
+
+    desk.hear(weir.say("health", {"time": desk.now, "problems": [late]}), weir.window(desk.start()))
+
+    assert (desk.standing().concern, desk.standing().problems) == ("normal", [])

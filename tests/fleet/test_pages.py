@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from spanwatch.demo.fleet_sites import StandIn
-from spanwatch.fleet import pages
+from spanwatch.fleet import acts, pages
 from spanwatch.fleet.pages import hub_app
 from spanwatch.fleet.standing import CONCERNS
 from spanwatch.store.database import set_fact, transaction
@@ -105,3 +105,27 @@ def test_a_long_list_is_cut_and_searched_and_a_dead_hub_says_so(desk, monkeypatc
     assert counts == [3, 12, 3]
     assert "Show all 12" in client.get("/").text
     assert all("it is not running" in client.get(path).text for path in ("/", "/earthquake", "/sites/km1"))
+
+
+def test_a_disconnected_sites_page_is_not_green(desk, weir):
+    client, tones = hub_app(desk.hub).test_client(), []
+    for online in (True, False):
+        desk.hear(weir.window(desk.start()), weir.status(online))
+        tones += re.findall(r'class="verdict (\w+)"', client.get("/sites/weir").text)
+
+    assert tones == ["normal", "stale"]
+
+
+def test_a_sites_page_tells_its_alerts_apart_and_who_closed_one_at_the_hub(desk, weir):
+    desk.hear(weir.alert(desk.start(1), "damage", "Span 3."), weir.alert(desk.start(1), "shaking", "It shook."))
+    new = StandIn("weir")
+    desk.hear(new.window(desk.start()), new.alert(desk.now, "disk", "Full."))
+    acts.acknowledge(desk.hub, "weir", 2, "control room", "inspected")
+
+    text = hub_app(desk.hub).test_client().get("/sites/weir?tab=events").text
+
+    assert re.findall(r"(Span 3|Full)\.\s+<[^>]+>not acknowledged(, from its earlier)?", text)[:2] == [
+        ("Full", ""),
+        ("Span 3", ", from its earlier"),
+    ]
+    assert "By control room, alert 2: inspected" in text

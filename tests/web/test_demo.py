@@ -31,7 +31,7 @@ def test_the_demo_opens_its_page_and_tells_its_whole_story_without_jax(page, tmp
     opener.chmod(0o755)
     screen, terminal = pty.openpty()
     with (
-        open(screen, encoding="utf-8") as lines,
+        os.fdopen(screen, encoding="utf-8") as lines,
         (tmp_path / "errors").open("w") as errors,
         subprocess.Popen(
             [sys.executable, "-c", WITHOUT_JAX, "demo"],

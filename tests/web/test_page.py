@@ -17,8 +17,10 @@ import spanwatch
 from long_record import Spell
 from results.support import run
 from service.harness import SPANWATCH
+from spanwatch import messages
 from spanwatch.store.database import database_path, writing
 from spanwatch.store.health import write_health
+from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
 from spanwatch.web.bridge import DeckPlan, bridge_of
 from spanwatch.web.dashboard import site_app
@@ -277,3 +279,22 @@ def test_an_axis_holds_every_value_and_its_labels_differ(values):
 
     assert all(0 <= axis.place(value) <= 1 for value in values)
     assert 1 <= len({tick.label for tick in axis.ticks}) == len(axis.ticks) <= 7
+
+
+def test_a_span_that_changed_as_a_whole_is_marked_and_never_called_unchanged(tmp_path):
+    site, _ = filled_site(tmp_path, VIADUCT, 4, [Spell("changed", 2, 4, deck=1)])
+
+    text = get(site).text
+
+    assert re.findall(r'class="region (\w+)"', text) == 4 * ["loss0"] + 4 * ["unplaced"] + 12 * ["loss0"]
+    assert '<path class="cell unplaced" d="M500.0 200.0 1000.0 200.0' in text  # the later half, from the fifth row
+    assert ("The change of span-2 has no place" in text, "No part shows a change" in text) == (True, False)
+
+
+def test_a_hubs_routine_requests_are_no_events_of_the_bridge(tmp_path):
+    site, starts = filled_site(tmp_path, NO_MODEL, 2)
+    with writing(site.data_dir) as db:
+        for kind in ("request_done", "gap"):
+            enqueue(db, site, "event", messages.event(kind, f"Words of {kind}.", starts[0]))
+
+    assert re.findall(r"Words of (\w+)", get(site, "tab=events").text) == ["gap"]

@@ -14,12 +14,16 @@ from spanwatch.fleet.streams import Arrival
 from spanwatch.messages import Body
 from spanwatch.store.database import Row, first_row, rows, value
 from spanwatch.strict_json import iso_utc, to_json
+from spanwatch.web.source import equipment_problems
 
 MOST_OPEN_ALERTS, MOST_PROBLEMS = 1000, 10  # of one site
 CLOCK_SLACK = timedelta(minutes=15)  # as in the view `site_times`
 LONGEST_WINDOW_S, LONGEST_FRESH_S = 86_400, 7 * 86_400
 WINDOW = "site = ? and window_start = ?"
 DECK = f"{WINDOW} and deck = ?"
+# A restored database judges the same windows again, and may give the same alert another number.
+CLOSE_TWIN = """update alert_records set closed = :time, closed_because = :because where site = :site
+                and closed is null and stream != :stream and opened = :opened and kind = :kind and deck is :deck"""
 
 
 class Filing:
@@ -104,6 +108,8 @@ class Filing:
         if arrival.supersedes(earlier):
             self._put("alert_records", [body])
             acts.hear_alert(self._db, body)
+            if arrival.stream == arrival.site["stream"]:
+                self._db.execute(CLOSE_TWIN, body | {"because": f"The restored database has it as alert {body['id']}."})
 
     def _event(self, body: Body, arrival: Arrival) -> None:
         if body["kind"] == "shaking" and body["started"]:
@@ -119,7 +125,7 @@ class Filing:
 
     def _health(self, body: Body, arrival: Arrival) -> None:
         if self._keep_latest("health", body, arrival):
-            problems = [problem["message"] for problem in body["problems"] or ()]
+            problems = equipment_problems(body["problems"] or ())
             if body["problems"] is None:  # release 0.1.0 names them in these two fields
                 problems = [body[part] for part in ("driver_state", "analysis") if body[part] not in (None, "running")]
             arrival.site.update(version=body["version"], problems=to_json(problems[:MOST_PROBLEMS]))

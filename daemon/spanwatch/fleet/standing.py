@@ -8,12 +8,12 @@ from typing import Literal
 
 from sqlite_utils import Database
 
+from spanwatch.alerts.grounds import SEVERITIES, STRUCTURAL
 from spanwatch.status import duration
 from spanwatch.store.database import Row, fact, rows
 
 Link = Literal["current", "stale", "clock", "silent", "never"]
-ALARMS = ("damage", "changed")
-CONCERNS = (*ALARMS, "silent", "stale", "no_data", "sensor_fault", "equipment", "unfamiliar", "learning", "normal")
+CONCERNS = (*STRUCTURAL, "silent", "stale", "no_data", "sensor_fault", "equipment", "unfamiliar", "learning", "normal")
 CONCERN_OF_ALERT = {"shaking": "changed", "signal_lost": "no_data"}  # where the kind is not itself a concern
 LONGEST_PULSE = timedelta(minutes=2)
 
@@ -44,6 +44,10 @@ class Standing:
     @property
     def unacknowledged(self) -> int:
         return sum(alert["acknowledged"] is None for alert in self.alerts)
+
+    @property
+    def caveat(self) -> str | None:
+        return self.doubt or ("It has lost its connection." if self.online is False else None)
 
     @property
     def age(self) -> str:
@@ -146,7 +150,7 @@ def _concern_of(alert: Row) -> str:
 
 
 def _worst_alert_first(alert: Row) -> tuple[object, ...]:
-    severity = ("critical", "warning", "notice").index(alert["severity"])
+    severity = -SEVERITIES.index(alert["severity"])
     return CONCERNS.index(_concern_of(alert)), severity, alert["opened"]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from spanwatch.fleet.standing import Standing
+from spanwatch.settings.site import SINGLE_DECK
 from spanwatch.store.database import Row
 
 
@@ -17,14 +18,15 @@ def standing_lines(sites: Sequence[Standing]) -> Iterator[str]:
 
 
 def _details(site: Standing) -> Iterator[str | None]:
-    yield site.doubt or ("It has lost its connection." if site.online is False else None)
+    yield site.caveat
     if site.state and (site.doubt or site.concern != "normal"):
         yield f"Last verdict, {site.state}: {site.reason}" if site.doubt or site.state != site.concern else site.reason
     for alert in site.alerts:
         seen = f"acknowledged by {alert['acknowledged_by']}" if alert["acknowledged"] else "not acknowledged"
         origin = ", from its earlier database" * alert["from_earlier_database"]
         words = alert["next_step"] if alert["message"] == site.reason else alert["message"]
-        yield f"Alert {alert['id']} ({alert['kind']}, {alert['severity']}, {seen}{origin}): {words}"
+        deck = "" if alert["deck"] in (None, SINGLE_DECK) else f", deck {alert['deck']}"
+        yield f"Alert {alert['id']} ({alert['kind']}{deck}, {alert['severity']}, {seen}{origin}): {words}"
     yield from (f"Equipment: {problem}" for problem in site.problems)
     counts = {
         "still to come": site.missing_messages,

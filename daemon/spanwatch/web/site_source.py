@@ -10,7 +10,7 @@ from spanwatch.layout import site_layout
 from spanwatch.settings.site import Site
 from spanwatch.status import site_status
 from spanwatch.store.database import reading, value
-from spanwatch.web.source import Source
+from spanwatch.web.source import Source, equipment_problems
 
 if TYPE_CHECKING:
     from spanwatch.web.samples import Samples
@@ -32,7 +32,7 @@ RELATIONS = {
                        order by minute desc limit 1) as percent
                    from windows""",
     "alerts": "select * from alert_records where withdrawn is null",
-    "events": """select time, kind, message from event_log where kind != 'shaking'
+    "events": """select time, kind, message from event_log where kind not in ('shaking', 'request_done')
                  union all select started, likely, message from events
                  union all select time, action, 'By ' || who || coalesce(', deck ' || nullif(deck, 'main'), '')
                      || coalesce(', alert ' || json_extract(details, '$.alert'), '')
@@ -62,6 +62,6 @@ def site_source(
             now=now,
             warning=warning or None,
             stale_after=stale_after(db, site),
-            health={"problems": problems},
+            problems=equipment_problems(problems),
             samples=samples,
         )

@@ -15,17 +15,17 @@ These are looked up by `window_start`:
           shape_real, shape_imag)
     regions(window_start, deck, region, p05, p25, p50, p75, p95, damage_probability)
     channels(window_start, deck, channel, rms_m_s2, fault, excluded)
-    humidity(window_start, percent)               may be left out
+    humidity(window_start, percent)
 
 And these are short:
 
     alerts(id, deck, kind, severity, opened, closed, closed_because, acknowledged, acknowledged_by, message,
-           subjects, evidence, rivals, next_step)
+           subjects, evidence, rivals, next_step), and at the hub from_earlier_database
     events(time, kind, message)
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,12 @@ from spanwatch.strict_json import to_json
 if TYPE_CHECKING:
     from spanwatch.web.samples import Samples
 
-OPTIONAL = {"humidity": "select null as window_start, null as percent where 0"}
+SHOWN_OTHERWISE = ("verdict", "alert")  # kinds of problem
+
+
+def equipment_problems(problems: Iterable[Row]) -> list[str]:
+    """Those of a site's `health` but the age of its verdict and its open alerts, which are known better from those."""
+    return [problem["message"] for problem in problems if problem["kind"] not in SHOWN_OTHERWISE]
 
 
 @dataclass(frozen=True)
@@ -47,17 +52,17 @@ class Source:
     layout: Mapping[str, Any] | None  # the body of the `layout` message
     relations: Mapping[str, str]
     now: datetime
+    stale_after: timedelta  # from the newest window's end
     name: str | None = None  # in place of the layout's
     warning: str | None = None  # why the newest verdict may not be current, whatever its age
-    stale_after: timedelta | None = None  # from the newest window's end; left out, two windows
-    health: Mapping[str, Any] = field(default_factory=dict)  # the body of the last `health` message
+    problems: Sequence[str] = ()  # of the monitoring system
     revision: object = None  # changes when the data does
     home: str | None = None  # the address of the list of all bridges
     samples: "Samples | None" = None  # the archive, which only the site has
 
     def rows(self, sql: str, **parameters: object) -> list[Row]:
         """`{name}` in the query stands for that relation."""
-        selects = {name: f"({select})" for name, select in {**OPTIONAL, **self.relations}.items()}
+        selects = {name: f"({select})" for name, select in self.relations.items()}
         cursor = self.db.execute(sql.format(**selects), {"site": self.site, **parameters})
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, values, strict=True)) for values in cursor]

@@ -4,15 +4,12 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
+from spanwatch.alerts.grounds import SEVERITIES
 from spanwatch.problems import OF_THE_BRIDGE
 from spanwatch.status import duration
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge
 from spanwatch.web.source import Source
-
-STALE_AFTER_WINDOWS = 2
-SHOWN_ELSEWHERE = ("verdict", "alert")  # kinds of problem
-SEVERITIES = ("critical", "warning", "notice")
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,11 @@ def standing_of(source: Source, bridge: Bridge) -> Standing:
             doubts.append("The newest window lies ahead of this computer's clock, so its age is unknown.")
         else:
             age = duration(since.total_seconds()) + " ago" if since.total_seconds() >= 120 else "just now"
-        if since > (source.stale_after or STALE_AFTER_WINDOWS * bridge.window):
+        if since > source.stale_after:
             doubts.insert(0, f"No verdict for {duration(since.total_seconds())}.")
     alerts = read_alerts(source, "closed is null")
-    alerts.sort(key=lambda alert: [alert["severity"] != severity for severity in SEVERITIES])
-    reported = (problem for problem in source.health.get("problems", ()) if problem.get("kind") not in SHOWN_ELSEWHERE)
-    problems = [problem["message"] for problem in reported if problem["message"] not in (source.warning or "")]
+    alerts.sort(key=lambda alert: -SEVERITIES.index(alert["severity"]))
+    problems = [problem for problem in source.problems if problem not in (source.warning or "")]
     return Standing(verdict, age, doubts, alerts, problems)
 
 
