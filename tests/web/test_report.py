@@ -35,6 +35,15 @@ def test_a_period_that_ends_well_still_tells_of_its_alarm(spring, tmp_path):
     assert "last on 30 Mar 2026 06:30 CEST: North arch rib: 10 % less stiff" in text
 
 
+def test_a_quiet_period_tells_of_damage_that_has_come_since(tmp_path):
+    filled_site(tmp_path, ARCH, 8, [Spell("damage", 5, 8, loss=0.1)], END)
+
+    summary, text = report(tmp_path / "site.toml", tmp_path, "--until", "2026-04-02 22:00")
+
+    assert (summary["state"], summary["alerts"]) == ("normal", 0)
+    assert ("Since the period" in text, "10 % less stiff" in text) == (True, True)
+
+
 def test_a_period_that_ends_with_no_data_is_not_green(spring, tmp_path):
     summary, text = report(spring, tmp_path)
 

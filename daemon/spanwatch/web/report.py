@@ -16,7 +16,7 @@ from spanwatch.web.moment import Moment, window_after, window_before
 from spanwatch.web.period import FOR_EVER, Period
 from spanwatch.web.site_source import site_source
 from spanwatch.web.source import Source
-from spanwatch.web.standing import concern_the_bridge
+from spanwatch.web.standing import concern_the_bridge, read_alerts
 from spanwatch.web.templating import environment, stylesheet
 from spanwatch.web.view import View
 from spanwatch_models.errors import InputError
@@ -64,6 +64,7 @@ def write_report(
             summary=summary,
             availability=availability,
             last_alarm=_last_alarm(view),
+            later_alerts=_later_alerts(view),
             baselines=_baselines(view),
             is_alerted=concern_the_bridge(view.alerts),
             is_simulated=site.acquisition.driver == "simulated",
@@ -84,7 +85,6 @@ def _view(source: Source, bridge: Bridge, start: datetime | None, end: datetime 
     if start and end and start >= end:
         raise InputError("--from must lie before --until.")
     first, last = datetime.fromisoformat(oldest), datetime.fromisoformat(newest) + bridge.window
-    assert source.stale_after is not None
     present = source.now - bridge.window if source.now - last > source.stale_after else last
     is_watched = value(source.db, "select live from windows where window_start = ?", newest)
     until = min(end or (present if is_watched else last), present)
@@ -104,7 +104,6 @@ def _summary(view: View, availability: Availability, path: Path) -> Summary:
         counts[row["state"]] += row["windows"]
     counts["no_data"] += view.period.windows - counts.total()
     verdict = view.moment.verdict if view.moment else {}
-    assert view.source.stale_after is not None
     fresh_from = iso_utc(view.period.end - view.period.window - view.source.stale_after)
     return Summary(
         path=path,
@@ -125,6 +124,12 @@ def _last_alarm(view: View) -> Row | None:
     sql = "select max(window_start) from {alarms} where window_start >= :start and window_start < :end"
     start = view.source.value(sql, **view.period.bounds)
     return Moment(view.source, start).verdict if start else None
+
+
+def _later_alerts(view: View) -> list[Row]:
+    """So that a report of a quiet past, sent today, does not reassure."""
+    later = read_alerts(view.source, "closed is null and opened >= :end", end=view.events_until)
+    return [alert for alert in later if concern_the_bridge([alert])]
 
 
 def _baselines(view: View) -> list[Row]:
