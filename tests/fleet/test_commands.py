@@ -16,6 +16,7 @@ from spanwatch.demo.fleet_sites import StandIn
 from spanwatch.fleet.metrics import exposition
 from spanwatch.fleet.payloads import CAUSES
 from spanwatch.fleet.settings import ExpectedSite, HubSettings, load_hub
+from spanwatch.store.database import set_fact, transaction
 
 
 def test_the_worst_come_first_and_damage_outranks_silence_however_old(open_desk):
@@ -68,6 +69,23 @@ def test_after_an_earthquake_changed_bridges_come_first_then_mute_ones_then_the_
     assert "fell by up to 4.0 %" in fleet("quake", desk.file).stdout
     earlier = fleet_json("quake", desk.file, "--until", (quake - timedelta(days=20)).date())
     assert [site["site"] for site in earlier["bridges"]] == ["g"]
+
+
+def test_a_shock_that_is_dated_ahead_is_ranked_but_hides_no_real_one(desk, weir):
+    desk.hear(StandIn("ahead").shaking(desk.now + timedelta(days=8), 1.0))
+    alone = fleet_json("quake", desk.file)["bridges"]
+    desk.hear(weir.shaking(desk.now, 1.0))
+
+    assert [site["site"] for site in alone + fleet_json("quake", desk.file)["bridges"]] == ["ahead", "weir"]
+
+
+def test_an_acknowledgement_says_so_if_no_hub_runs_to_pass_it_on(desk, weir):
+    desk.hear(weir.alert(desk.now, "damage", "Span 3.", deck="span-2"))
+    with transaction(desk.db):
+        set_fact(desk.db, "pulse", {"time": desk.now, "problem": "The hub is not running."})
+
+    assert "The hub is not running." in fleet("ack", desk.file, "weir", 1, "--reason", "seen", "--wait", 0).stdout
+    assert "Alert 1 (damage, deck span-2," in fleet("list", desk.file).stdout
 
 
 def test_a_sites_refusal_is_reported_and_so_is_its_not_answering(desk, weir):

@@ -10,6 +10,7 @@ from spanwatch.fleet import outages, register
 from spanwatch.fleet.payloads import plain
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
+from spanwatch.fleet.standing import hub_problem
 from spanwatch.messages import Body
 from spanwatch.store.database import Row, first_row, insert, reading, require_database, rows, writing
 from spanwatch.strict_json import iso_utc
@@ -64,6 +65,9 @@ def await_outcome(hub: Hub, act: Row, patience_s: float) -> Row:
         time.sleep(0.2)
         with reading(hub.data_dir, FLEET) as db:
             act = _read(db, act["id"])
+    if act["outcome"] == "waiting":
+        with reading(hub.data_dir, FLEET) as db:
+            act["answer"] = hub_problem(db, datetime.now(UTC))
     return act
 
 

@@ -4,18 +4,20 @@ import json
 from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlite_utils import Database
 
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.fleet.filing import CLOCK_SLACK
-from spanwatch.fleet.standing import ALARMS, Standing, standings
+from spanwatch.fleet.standing import Standing, standings
 from spanwatch.store.database import Row, rows, value
 from spanwatch.strict_json import iso_utc
 
 SEQUENCE = timedelta(days=3)  # so that an aftershock does not hide the main shock
 SAME_SHOCK = timedelta(minutes=2)
 HEARD_EVERY = timedelta(minutes=20)  # a little more than the time between a site's `health` messages
+FAR_FUTURE = datetime(3000, 1, 1, tzinfo=UTC)  # a wrong clock, or a fast simulation, dates a shock ahead
 URGENT = ("fallen", "alarm", "silent")  # these go before any peak
 FINDINGS = {
     "fallen": "Its frequencies fell{by}.",
@@ -64,7 +66,7 @@ def latest_earthquake(db: Database, until: datetime) -> datetime | None:
 
 def rank(db: Database, now: datetime, since: datetime | None = None, until: datetime | None = None) -> Ranking:
     """By default the period is the three days up to the latest earthquake."""
-    until = until or latest_earthquake(db, now) or now
+    until = until or latest_earthquake(db, now) or latest_earthquake(db, FAR_FUTURE) or now
     period = iso_utc(since or (latest_earthquake(db, until) or until) - SEQUENCE), iso_utc(until)
     sql = "select started from shaking_records where likely = 'earthquake' and started between ? and ? order by 1"
     quakes = [datetime.fromisoformat(started) for (started,) in db.execute(sql, period)]
@@ -73,9 +75,7 @@ def rank(db: Database, now: datetime, since: datetime | None = None, until: date
     shocks = defaultdict(list)
     sql = "select * from shaking_records where started between ? and ?"
     for shock in rows(db, sql, iso_utc(quakes[0] - SAME_SHOCK), iso_utc(quakes[-1] + SAME_SHOCK)):
-        if shock["likely"] == "earthquake" or _is_near(
-            shock["started"], quakes, SAME_SHOCK
-        ):  # whatever one site took it for
+        if shock["likely"] == "earthquake" or _is_near(shock["started"], quakes, SAME_SHOCK):
             shocks[shock["site"]].append(shock)
     healths = dict(db.execute("select site, time from health").fetchall())
     found = [
@@ -105,7 +105,7 @@ def _fell_silent(site: Standing, last_health: str | None, quakes: list[datetime]
 def _shaken(site: Standing, shocks: list[Row], is_silent: bool) -> Shaken:
     strongest = max(shocks, key=lambda shock: shock["peak_m_s2"] or 0, default={})
     findings = {shock["outcome"] or "pending" for shock in shocks}
-    findings |= {"alarm"} if site.concern in ALARMS else set()
+    findings |= {"alarm"} if site.concern in STRUCTURAL else set()
     findings |= {"silent"} if is_silent else set()
     modes = [mode for shock in shocks for mode in json.loads(shock["modes"] or "[]")]
     return Shaken(
