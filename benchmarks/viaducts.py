@@ -1,6 +1,6 @@
 """Viaducts from raw accelerations: is the right span named and no other, are joints noticed, and what does it cost?
 
-python benchmarks/viaducts.py [--cases 8] [--bridges 60] [--first 0]
+python benchmarks/viaducts.py [--cases 6] [--bridges 200] [--first 0]
 """
 
 import argparse
@@ -85,7 +85,7 @@ def cost(windows=24):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--cases", 8), ("--bridges", 60), ("--first", 0)):
+    for name, default in (("--cases", 6), ("--bridges", 200), ("--first", 0)):
         parser.add_argument(name, type=int, default=default)
     options, trials = parser.parse_args(), {}
     OUTPUT.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, per
 from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
 from spanwatch_models.shapes import mac_matrix
 from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure
+from spanwatch_models.viaduct.leakage import crowded
 from spanwatch_models.viaduct.ties import POOLED, UNNAMED, Record, Ties, Voice
 
 SUNNY_SPELL_H, BEYOND_DOUBT = 6.0, 3.0  # one span may thaw before the rest, but not by this many times the limit
@@ -74,6 +75,9 @@ def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:
     alike = mac_matrix(references.shapes, references.shapes) > LOWEST_MAC
     alike &= np.abs(references.log_hz[:, None] - references.log_hz) < FREQUENCY_GATE
     clear = baseline.usual & (alike[:, baseline.usual].sum(axis=1) == 1)
+    if deck.surrogate:  # they may even have shown as one
+        drawn = deck.surrogate.predict(np.ones(deck.surrogate.region_count))
+        clear &= ~crowded(references.log_hz, drawn, baseline.live)
     kinds = tuple(name if is_clear else "" for name, is_clear in zip(names, clear, strict=True))
     key = sha256(references.log_hz.tobytes() + repr(kinds).encode()).hexdigest()[:16]
     return (

@@ -13,12 +13,13 @@ from spanwatch_models.structure.girder import Girder, Sensor, cell_of
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.viaduct.spectra import resonances, segment_spectra
 
-APART, BOUND_TOGETHER = 0.55, 0.85  # the coherence that is measured, and that which the drawings promise
+APART, BOUND_TOGETHER = 0.5, 0.85  # the coherence that is measured, and that which the drawings promise
 HIGH_DAMPING = 0.03
 RESOLUTION, FEWEST_SEGMENTS, MOST_SEGMENTS = 0.03, 16, 120
 NOISE_QUANTILE, SLIGHT_PEAK, CLEAR_PEAK = 0.1, 10, 100  # of a channel's spectrum; times that
 # A pier may pass this share of a span's motion to a neighbour that is otherwise still. The drawings must promise more.
 MEASURED_SHARE, DRAWN_SHARE = 0.06, 0.15
+LEADING_SHARE = 0.1  # of a mode's highest power. Its faint tail, far along the deck, promises nothing
 LOWEST_MODE_WITHIN = 1.3  # of the drawings' frequency. If it is lost in the noise, the rest may all be local twists
 FEWEST_WINDOWS, ENOUGH_WINDOWS, APART_SHARE = 2, 48, 0.7
 
@@ -45,7 +46,7 @@ def measured_coherences(found: Identification, samples: Array, rate_hz: float, s
     noise = np.quantile(np.sum(np.abs(spectra) ** 2, axis=0), NOISE_QUANTILE, axis=1)
     cross = at_modes @ at_modes.conj().swapaxes(1, 2) - np.diag(noise)
     heights = np.sum(np.abs(at_modes) ** 2, axis=2) / noise
-    cross *= np.maximum(heights[:, None], heights[..., None]) > SLIGHT_PEAK * ~np.eye(len(noise), dtype=bool)
+    cross = _where_either(cross, heights > SLIGHT_PEAK)
     rings = heights.max(axis=0) > CLEAR_PEAK
     scales = found.channel_rms[sound] / found.channel_rms.max()
     return _between_spans(cross * np.outer(scales, scales), MEASURED_SHARE, spans[sound], rings, np.unique(spans))
@@ -58,7 +59,14 @@ def drawn_coherences(model: GirderModel, found: Identification) -> Coherences:
     is_lowest_seen = found.modes[0].frequency_hz < LOWEST_MODE_WITHIN * modes_hz[0]
     peaks = resonances(modes_hz[modes_hz < 0.9 * model.max_frequency_hz], modes_hz, HIGH_DAMPING)
     cross = (shapes.T * peaks[:, None]) @ shapes
+    powers = np.diagonal(cross, axis1=1, axis2=2)
+    cross = _where_either(cross, powers > LEADING_SHARE * powers.max(axis=1, keepdims=True, initial=0))
     return _between_spans(cross, DRAWN_SHARE, spans[live], np.full(live.sum(), is_lowest_seen), np.unique(spans))
+
+
+def _where_either(cross: Array, is_strong: Mask) -> Array:
+    """Two channels share nothing at a frequency at which neither is strong."""
+    return np.asarray(cross * (is_strong[:, None] | is_strong[..., None] | np.eye(is_strong.shape[1], dtype=bool)))
 
 
 def _between_spans(cross: Array, least_share: float, spans: Array, counts: Mask, every_span: Array) -> Coherences:

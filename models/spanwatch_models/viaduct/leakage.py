@@ -11,7 +11,7 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from spanwatch_models.arrays import Array
+from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.modal.results import Identification, Mode
 from spanwatch_models.parameters import ModelModes
 from spanwatch_models.shapes import mac, mac_matrix
@@ -28,10 +28,8 @@ def without_leakage(found: Identification, samples: Array, rate_hz: float, drawn
 
     Where the `drawn` deck itself has two close modes that look alike at its sensors, they are left as found.
     """
-    live, drawn_log_hz = found.channel_rms > 0, np.log(drawn.frequencies_hz[0])
-    twins = mac_matrix(drawn.shapes[0][:, live], drawn.shapes[0][:, live]) > SAME_SHAPE
-    crowded = drawn_log_hz[np.sum(twins & (np.abs(drawn_log_hz[:, None] - drawn_log_hz) < AS_BUILT), axis=1) > 1]
-    is_crowded = [(np.abs(np.log(mode.frequency_hz) - crowded) < AS_BUILT).any() for mode in found.modes]
+    live = found.channel_rms > 0
+    is_crowded = crowded(np.log([mode.frequency_hz for mode in found.modes]), drawn, live)
     modes, left = (list(compress(found.modes, np.equal(is_crowded, wanted))) for wanted in (False, True))
     alike = [pair for pair in combinations(modes, 2) if _may_be_one(*pair)]
     if not alike:
@@ -56,6 +54,13 @@ def without_leakage(found: Identification, samples: Array, rate_hz: float, drawn
         )
         del modes[weak], powers[weak]
     return replace(found, modes=tuple(sorted(modes + left, key=lambda mode: mode.frequency_hz)))
+
+
+def crowded(log_hz: Array, drawn: ModelModes, live: Mask) -> Mask:
+    """Which frequencies lie where the drawn deck has two close modes that look alike on its live channels."""
+    drawn_log_hz, shapes = np.log(drawn.frequencies_hz[0]), drawn.shapes[0][:, live]
+    twins = (mac_matrix(shapes, shapes) > SAME_SHAPE) & (np.abs(drawn_log_hz[:, None] - drawn_log_hz) < AS_BUILT)
+    return np.asarray((np.abs(log_hz[:, None] - drawn_log_hz[twins.sum(axis=1) > 1]) < AS_BUILT).any(axis=1))
 
 
 def _gap(first: Mode, second: Mode) -> float:
