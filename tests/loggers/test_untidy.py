@@ -104,6 +104,34 @@ def test_a_file_six_hours_late_is_published_as_a_revision(tmp_path, monkeypatch,
         assert road.complaints() == []
 
 
+def minutes_to_verdict(road):
+    return road.column(
+        "select round(1440 * (julianday(judged) - julianday(window_start))) from windows where state != 'no_data'"
+    )
+
+
+def test_a_logger_that_has_finished_its_turn_is_not_awaited(tmp_path, monkeypatch):
+    """Two minutes in each hour on one logger, and four on the other. The first hour cannot show that."""
+    with Roadside(tmp_path, monkeypatch, NOON) as road:
+        for stamp in (NOON + timedelta(hours=hour) for hour in range(3)):
+            road.run_until(stamp + timedelta(minutes=5))
+            record(road, stamp, 240, "north")
+            record(road, stamp, 120, "south")
+        road.run(45)
+
+        assert [verdict["window_start"] for verdict in road.revisions()] == [iso_utc(NOON)]
+        assert len(waits := minutes_to_verdict(road)[1:]) == 2 and max(waits) < 60
+
+
+def test_channels_that_a_logger_leaves_out_of_its_files_are_not_awaited(tmp_path, monkeypatch):
+    with Roadside(tmp_path, monkeypatch, NOON + HALF_HOUR) as road:
+        for number, logger in enumerate(["deck", "north"]):
+            record(road, NOON + number * HALF_HOUR, logger=logger)
+            road.run(30)
+
+        assert len(waits := minutes_to_verdict(road)) == 2 and max(waits) <= 45
+
+
 def test_a_dead_logger_holds_the_other_up_once_and_is_named(tmp_path, monkeypatch):
     with Roadside(tmp_path, monkeypatch, NOON) as road:
         for number in range(10):

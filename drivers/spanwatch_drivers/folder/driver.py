@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from spanwatch_drivers.folder.intake import ROUNDING_S, Intake, Queued
-from spanwatch_drivers.folder.joining import SHORT_WAIT_S, horizon_s
+from spanwatch_drivers.folder.joining import HABIT_S, SHORT_WAIT_S, horizon_s, loggers_of
 from spanwatch_drivers.folder.ledger import Entry, Ledger
 from spanwatch_drivers.folder.logs import as_temperature_log, digest, new_readings
 from spanwatch_drivers.folder.watcher import Version, Watcher
@@ -159,9 +159,9 @@ class FolderDriver:
 
     def _horizon_s(self) -> float:
         """Samples wait for the other loggers', and a short while for a file before them that is still growing."""
-        now_s, reached_s = time.monotonic(), self._ledger.reached_s()
-        by_column = {column: reached_s.get(name, -math.inf) for column, name in enumerate(self._channel_names)}
-        until_s = horizon_s(list(self._queue.values()), by_column, self._newest_s, now_s, self._merge_wait_s)
+        now_s, recent = time.monotonic(), self._ledger.spans_after(self._newest_s - self._merge_wait_s - HABIT_S)
+        loggers = loggers_of(self._channel_names, recent)
+        until_s = horizon_s(list(self._queue.values()), loggers, self._newest_s, now_s, self._merge_wait_s)
         growing = [_by_name(name) for name, new in self._arrivals.items() if not new.error and name not in self._logs]
         first = min(growing, default=None)
         for name, queued in self._queue.items():

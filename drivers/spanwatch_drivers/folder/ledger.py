@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +20,6 @@ _MIGRATIONS = (
     create table spans (name blob not null, channels text not null, start_s real not null, end_s real not null);
     create index spans_by_name on spans (name);
     create index spans_by_end on spans (end_s);
-    create table reached (channel text primary key, end_s real not null);
     """,
 )
 
@@ -80,13 +80,10 @@ class Ledger:
 
     def note_spans(self, name: str, spans: Sequence[tuple[Sequence[str], float, float]]) -> None:
         """The (channels, start, end) of the samples in this file."""
-        key, ends = os.fsencode(name), [(channel, end_s) for channels, _, end_s in spans for channel in channels]
+        key = os.fsencode(name)
         with self._db:
             self._db.execute("delete from spans where name = ?", [key])
             self._db.executemany("insert into spans values (?, ?, ?, ?)", ((key, json.dumps(c), *t) for c, *t in spans))
-            self._db.executemany(
-                "insert into reached values (?1, ?2) on conflict (channel) do update set end_s = max(end_s, ?2)", ends
-            )
 
     def holders(self, channels: Sequence[str], from_s: float, until_s: float) -> set[str]:
         """The files that have had any of these channels in that time."""
@@ -98,9 +95,12 @@ class Ledger:
             self._db.execute("select min(start_s) from spans where name = ?", [os.fsencode(name)]).fetchone()[0]
         )
 
-    def reached_s(self) -> dict[str, float]:
-        """Where the latest file of each channel ends."""
-        return dict(self._db.execute("select channel, end_s from reached"))
+    def spans_after(self, time_s: float) -> dict[tuple[str, ...], list[tuple[float, float]]]:
+        """The starts and ends of the files that end later, by their channels."""
+        spans = defaultdict(list)
+        for channels, *span in self._db.execute("select channels, start_s, end_s from spans where end_s > ?", [time_s]):
+            spans[channels].append((span[0], span[1]))
+        return {tuple(json.loads(channels)): found for channels, found in spans.items()}
 
     def offer(self, entries: Mapping[str, Entry], end_s: float, is_newest: bool) -> None:
         """Note what will be true once the block that ends at `end_s` is stored."""
