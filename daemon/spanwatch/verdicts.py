@@ -1,5 +1,6 @@
 """A window's results on every deck, as the rows that the database and the messages share."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -104,7 +105,10 @@ class Verdict:
         if len(self.decks) == 1:
             return reason
         is_shared = self.state not in NAMES_A_DECK and all(deck.assessment.state == self.state for deck in self.decks)
-        return f"All {len(self.decks)} decks: {reason}" if is_shared else f"Deck {self.worst.deck}: {reason}"
+        if is_shared:
+            return f"All {len(self.decks)} decks: {reason}"
+        names_itself = re.sub(r"[ ,:]+", "-", reason.lower()).startswith(f"{self.worst.deck}-")  # "Span 2, first half"
+        return reason if names_itself else f"Deck {self.worst.deck}: {reason}"
 
     @property
     def summary(self) -> Row:

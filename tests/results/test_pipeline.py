@@ -27,7 +27,9 @@ from spanwatch.settings.identification import IdentificationSettings
 from spanwatch.store.database import DiskFull, writing
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
+from spanwatch.verdicts import DeckVerdict, Verdict
 from spanwatch_drivers.protocol import Reading
+from spanwatch_models.assessment.results import Assessment
 from spanwatch_models.errors import InputError
 
 
@@ -256,3 +258,17 @@ def test_each_channels_level_and_faults_are_stored_and_published(site):
     assert [rms for _, rms, _, _ in stored[:2]] == pytest.approx(samples[:, :2].std(axis=0), rel=0.05)
     assert stored[2] == ("A3", None, 0, '[{"kind":"dead","cause":"gives a constant value"}]')
     assert [channel["used"] for channel in published(site, "modes")[0]["channels"]] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("deck", "said", "prefix"),
+    [
+        ("span-2", "Span 2, first half: weak.", ""),
+        ("span-2", "Span 21: low.", "Deck span-2: "),
+        ("n", "Low.", "Deck n: "),
+    ],
+)
+def test_the_worst_deck_is_named_once(deck, said, prefix):
+    decks = DeckVerdict("other", Assessment("normal", "No change.")), DeckVerdict(deck, Assessment("changed", said))
+
+    assert Verdict(at(0), decks).reason == prefix + said
