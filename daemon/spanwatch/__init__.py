@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from spanwatch.history.judging import judge_history as judge_history
     from spanwatch.patterns.training import train_patterns as train_patterns
     from spanwatch.settings.site import load_site as load_site
+    from spanwatch.triage.model import TriageModel as TriageModel
+    from spanwatch.triage.model import train_triage as train_triage
+    from spanwatch.triage.plans import plan_analyses as plan_analyses
     from spanwatch.web.report import write_report as write_report
     from spanwatch_drivers.formats import read_recording as read_recording
     from spanwatch_models.errors import InputError as InputError
@@ -19,14 +22,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "spanwatch_models.errors",
     "Surrogate": "spanwatch_models.surrogate.runtime",
+    "TriageModel": "spanwatch.triage.model",
     "analyse": "spanwatch.analysis",
     "check_site": "spanwatch.commissioning",
     "identify": "spanwatch_models.modal.identification",
     "judge_history": "spanwatch.history.judging",
     "load_site": "spanwatch.settings.site",
+    "plan_analyses": "spanwatch.triage.plans",
     "published_posterior": "spanwatch_models.inference.published",
     "read_recording": "spanwatch_drivers.formats",
     "train_patterns": "spanwatch.patterns.training",
+    "train_triage": "spanwatch.triage.model",
     "write_report": "spanwatch.web.report",
 }
 __all__ = list(_HOMES)

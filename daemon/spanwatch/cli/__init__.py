@@ -1,5 +1,7 @@
 """The `spanwatch` command. A command's module loads only when it is asked for."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -46,3 +48,4 @@ COMMANDS = [
 @click.version_option(package_name="spanwatch")
 def main() -> None:
     """Watch a bridge through its vibrations: has it changed, where, and by how much?"""
+    atexit.register(gc.freeze)  # the last collection of garbage would be a fifth of a short command
