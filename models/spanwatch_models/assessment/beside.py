@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
+from itertools import compress
 
 import numpy as np
 
@@ -58,10 +59,12 @@ def beside_neighbours(
     elif standing and deck.name in standing.claims:
         whole, excess = standing, 1.0
     novelty = max(examination.novelty or 0, excess) if excess else examination.novelty
-    if local and not (local.state or local.may_be_load) and whole and deck.name in whole.claims:
-        # "An unexplained change" says less than the neighbours do, but is as grave and as urgent as before.
-        severity = "critical" if local.severity == "critical" else whole.severity
-        whole, local = replace(whole, severity=severity, patience_h=min(whole.patience_h, local.patience_h)), None
+    if local and not (local.state or local.may_be_load):  # "an unexplained change"
+        if whole and deck.name in whole.claims:  # says less than the neighbours do, but is as grave and as urgent
+            severity = "critical" if local.severity == "critical" else whole.severity
+            whole, local = replace(whole, severity=severity, patience_h=min(whole.patience_h, local.patience_h)), None
+        elif moved and "" in compress(ties.voice.kinds, baseline.usual):  # is two modes taken for each other
+            local, novelty = None, novelty if whole or examination.missing else excess
     return replace(examination, local=local, whole=whole, novelty=novelty)
 
 
