@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from results.processing import process
-from results.support import MQTT, at, published, query, states, vibration, window, write_site
+from results.support import MQTT, at, published, query, run, states, vibration, window, write_site
 from spanwatch.alerts import acknowledge, list_alerts, mute
 from spanwatch.baseline import reset_baseline
 from spanwatch.coverage import Coverage
@@ -189,3 +189,10 @@ def test_a_measurement_is_kept_to_the_last_bit(site):
     assert recalled.decks[0].coherences == (0.5, None)
     assert recalled.decks[0].identification.faults == measured.decks[0].identification.faults != ()
     np.testing.assert_equal(asdict(recalled), asdict(measured))
+
+
+@pytest.mark.parametrize("name", ["Jos\udce9", "\x1b[2J"])
+def test_a_name_in_another_encoding_or_with_control_codes_is_refused(site, name):
+    done = run("alerts", "ack", site.data_dir.parent / "site.toml", 1, "--by", name)
+
+    assert (done.exit_code, "--by or --reason" in done.stderr) == (2, True)

@@ -1,6 +1,7 @@
 """What people did to the record: who, when and why. Nothing here is ever changed or deleted."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from spanwatch.strict_json import iso_utc, to_json
 from spanwatch_models.errors import InputError
 
 LONGEST_NAME, LONGEST_REASON = 200, 2000
+NO_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")  # `explain` prints it to a terminal
 
 
 def record(
@@ -27,6 +29,8 @@ def record(
         raise InputError(f"--by must name who does this, in at most {LONGEST_NAME} characters.")
     if len(why) > LONGEST_REASON:
         raise InputError(f"--reason has {len(why)} characters; shorten it to {LONGEST_REASON}.")
+    if NO_TEXT.search(by + why):
+        raise InputError("--by or --reason holds control codes, or is not UTF-8. Check the terminal's encoding.")
     act = {"time": iso_utc(now), "action": action, "who": by, "why": why, "deck": deck}
     last_window = value(db, "select max(window_start) from windows")
     return insert(db, "acts", [act | {"details": to_json(details or {}), "last_window": last_window}])
