@@ -9,6 +9,8 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
+from sqlite_utils import Database
+
 from spanwatch.alerts import list_alerts
 from spanwatch.batches import Differing, Plan, measure_windows, plan_windows, read_window
 from spanwatch.coverage import Coverage
@@ -18,7 +20,7 @@ from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished
 from spanwatch.store.database import Row, database_path, reading, require_database
-from spanwatch.store.results import find_judged
+from spanwatch.store.results import count_with_samples, find_judged
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc
 from spanwatch_drivers.formats.catalogue import files_in
@@ -106,12 +108,15 @@ def analyse(
         if not is_continued:
             stack.enter_context(pipeline)
         newest, differing = pipeline.last_window_start(), Differing()
-        judged = _judged(site, plan, redo_from and pipeline.grid.start_of(redo_from))
+        since = redo_from and pipeline.grid.start_of(redo_from)
+        with reading(site.data_dir) as db:
+            judged, to_redo = _judged(db, plan, since), count_with_samples(db, since) if since else 0
         measurements = stack.enter_context(closing(measure_windows(site, plan, judged, pool, differing)))
 
         def count_stored(outcome: Outcome) -> None:
             analysis.count(outcome, None)
             analysis.from_stored_modes += 1
+            progress("Judging again", min(analysis.replaced, to_redo), to_redo)
 
         with pipeline.redo(redo_from, by, why, count_stored) if redo_from else nullcontext():
             pipeline.add_readings(readings)
@@ -135,10 +140,9 @@ def _read_temperatures(site: Site, paths: Sequence[Path]) -> list[Reading]:
     return [reading for path in paths for reading in read_temperatures(path, defaults=site.recordings.defaults())]
 
 
-def _judged(site: Site, plan: Plan, until_utc: datetime | None) -> dict[datetime, Coverage]:
-    with reading(site.data_dir) as db:
-        found = ((start, find_judged(db, start)) for start in plan if until_utc is None or start < until_utc)
-        return {start: judged.coverage for start, judged in found if judged}
+def _judged(db: Database, plan: Plan, until_utc: datetime | None) -> dict[datetime, Coverage]:
+    found = ((start, find_judged(db, start)) for start in plan if until_utc is None or start < until_utc)
+    return {start: judged.coverage for start, judged in found if judged}
 
 
 def _outcomes(

@@ -173,10 +173,12 @@ def test_a_redo_from_older_recordings_spares_the_unfinished_window(tmp_path, rec
     site, older = write_site(tmp_path), save_part(tmp_path, record, 0, 1)
     spanwatch.analyse(site, [older, save_part(tmp_path, record, 1, 1.5)])
 
-    redone = spanwatch.analyse(site, older, redo_from=at(0))
+    stages = []
+    redone = spanwatch.analyse(site, older, redo_from=at(0), progress=lambda *stage: stages.append(stage))
     done = spanwatch.analyse(site, save_part(tmp_path, record, 1.5, 2))
 
     assert (redone.replaced, redone.from_stored_modes) == (2, 1)
+    assert stages[-1] == ("Judging again", 2, 2)
     assert (done.replaced, done.late) == (1, 0)
 
 

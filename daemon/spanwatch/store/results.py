@@ -65,6 +65,11 @@ def start_after(db: Database, start_utc: datetime) -> datetime | None:
     return _time(value(db, "select min(window_start) from windows where window_start > ?", iso_utc(start_utc)))
 
 
+def count_with_samples(db: Database, since_utc: datetime) -> int:
+    sql = "select count(*) from windows where window_start >= ? and json_array_length(coverage, '$[0]')"
+    return int(value(db, sql, iso_utc(since_utc)))
+
+
 def was_live(db: Database, start_utc: datetime) -> bool:
     """Whether the daemon judged that window, and not `analyse`."""
     return bool(value(db, "select live from windows where window_start = ?", iso_utc(start_utc)))
