@@ -80,12 +80,16 @@ def test_a_missing_corner_is_seen_among_many_inputs_and_with_the_others_unknown(
     assert found == ["no analysis combines such x0 and x1"] * 2 + [None]
 
 
-def test_a_gap_between_two_families_is_seen_but_not_one_between_levels():
+def test_a_gap_between_two_families_or_few_levels_is_seen():
     rng = np.random.default_rng(0)
     families = rng.choice([-1, 1], 1000) * rng.uniform(0.6, 1, 1000)
     rows = np.column_stack([families, rng.choice([-1, 0, 1], 1000)])
 
-    assert outside(rows, [0, 0], [0.8, 0.45]) == ["no analysis is near this x0", None]
+    assert outside(rows, [0, 0], [0.8, 0.45], [0.8, 1]) == [
+        "no analysis is near this x0",
+        "x1 was analysed only at -1, 0, 1",
+        None,
+    ]
 
 
 def test_a_broken_relation_among_many_inputs_is_seen():

@@ -47,7 +47,7 @@ def test_blanks_and_repeats_cost_only_their_rows_and_tables_join_by_name(frame):
 
     assert np.array_equal(found.eta, frame[["bending", "shear"]][10:], equal_nan=True)
     assert found.is_refined.sum() == 50
-    assert [note[:7] for note in found.notes] == ["10 rows"] * 2
+    assert [note[:6] for note in found.notes] == ["10 row"] * 2
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,11 @@ def test_a_wrong_cell_is_named(frame, column, cell, message):
         analyses(frame)
 
 
+def test_numbers_with_units_are_not_dropped_as_text(frame):
+    with pytest.raises(InputError, match="with no unit"):
+        analyses(frame.assign(span=frame["span"].astype(str) + " m"))
+
+
 def test_too_few_rows_and_a_missing_target_are_refused(frame):
     with pytest.raises(InputError, match="only 99 different rows"):
         analyses(frame[:99])
@@ -73,8 +78,8 @@ def test_too_few_rows_and_a_missing_target_are_refused(frame):
         analyses(frame.drop(columns="shear"))
 
 
-def test_a_numbered_name_is_no_comment(tmp_path):
-    assert bridges(tmp_path, "# Ours\nid,load\n#1,2\n# check this\n#2,3\n3,1\n").names == ["#1", "#2", "3"]
+def test_a_numbered_name_is_no_comment_and_a_total_is_no_bridge(tmp_path):
+    assert bridges(tmp_path, "# Ours\nid,load\n#1,2\n# check this\n#2,3\n3,1\nTotal,6\n").names == ["#1", "#2", "3"]
 
 
 def test_a_portfolio_keeps_its_ids_and_says_which_columns_did_not_match(tmp_path):

@@ -18,12 +18,15 @@ from spanwatch_models.errors import InputError
 
 TableSource = Any  # a path, a pandas frame or a dict of columns
 
+MAX_CATEGORIES = 20
 MAX_ROWS = 200_000
 _NAME_HEADING = re.compile(
     r"(bridge|structure|asset|object|run|case|sample|analysis|row)?(id|name|no|nr|number|ref|code)"
     r"|bridge|structure|asset|run|index|idx|row|label|unnamed0|"
 )
 _NAME_ENDING = re.compile(r"[\W_](id|name|no|nr)\.?$", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?[^\d\s.,]{1,6}[23]?")
 _UNKNOWN = re.compile(r"unknown|n/k|tbd|\?+", re.IGNORECASE)
 
 
@@ -46,7 +49,9 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        return bool(np.isfinite(self._parsed).sum() > self.is_filled.sum() / 2)
+        """Mostly numbers, or many with a unit beside them. `numbers` then names the cells that are not plain."""
+        with_units = sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in self.cells[np.isnan(self._parsed)].unique())
+        return bool(np.isfinite(self._parsed).sum() > self.is_filled.sum() / 2 or with_units > MAX_CATEGORIES)
 
     @property
     def names_rows(self) -> bool:
@@ -57,7 +62,7 @@ class Column:
 
     def numbers(self) -> Array:
         values = self._parsed
-        self.refuse(self.is_filled & ~np.isfinite(values), "no number. Write one, or leave the cell empty")
+        self.refuse(self.is_filled & ~np.isfinite(values), "no number. Write one with no unit, or leave the cell empty")
         return values
 
     def categories(self) -> tuple[str, ...]:
@@ -97,6 +102,8 @@ class Table:
 
         is_file = isinstance(source, str | Path)
         frame, origin = (read_cells(source), str(source)) if is_file else (pd.DataFrame(source), "The table")
+        while frame.size and _SUMMARY.fullmatch(str(frame.iloc[-1, 0]).strip()):
+            frame = frame.iloc[:-1]
         if not 0 < len(frame) <= MAX_ROWS:
             raise InputError(f"{origin} has {len(frame)} rows. Give a row for each bridge, {MAX_ROWS:,} at most.")
         decimal = frame.attrs.get("decimal", ".")

@@ -1,7 +1,10 @@
 """Training a triage model, and what one can do."""
 
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +22,8 @@ from spanwatch_models.triage.shapley import uncertainty_shares
 from spanwatch_models.triage.training import train
 
 Progress = Callable[[str, int, int], None]
+
+MAX_THREADS = 4
 
 
 def _silent(stage: str, done: int, total: int) -> None:
@@ -77,10 +82,11 @@ class TriageModel:
         """As `assess`, and which input to look up next for each bridge."""
         portfolio, bridges = self._assessed(table, id_column)
         features, rows = self.predictor.features(bridges.values), list[Bridge]()
-        for bridge, own in zip(portfolio.rows, features, strict=True):
-            shares = uncertainty_shares(self.predictor, own)
-            rows.append(replace(bridge, shares={name: shares[name] for name in shares if name in bridge.unknown}))
-            progress("Explaining", len(rows), len(features))
+        with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            found = pool.map(partial(uncertainty_shares, self.predictor), features)
+            for bridge, shares in zip(portfolio.rows, found, strict=True):
+                rows.append(replace(bridge, shares={name: shares[name] for name in shares if name in bridge.unknown}))
+                progress("Explaining", len(rows), len(features))
         return replace(portfolio, rows=rows, importance=uncertainty_shares(self.predictor, np.nan * features[0]))
 
     def _assessed(self, source: TableSource, id_column: str | None) -> tuple[Portfolio, Bridges]:

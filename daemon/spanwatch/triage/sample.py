@@ -52,7 +52,9 @@ def write_sample(folder: Path) -> list[Path]:
     analysed, owned = made_up_bridges(ANALYSES, rng), made_up_bridges(BRIDGES, rng)
     analysed |= {name: eta.round(4) for name, eta in compliance(analysed).items()}
     owned["span_m"][owned["span_m"].argmax()] = 44
-    owned |= {name: np.where(rng.random(BRIDGES) < 0.3, None, owned[name].astype(object)) for name in IN_DRAWINGS}
+    owned |= {
+        name: np.where(rng.random(BRIDGES) < 0.3, np.array(None), owned[name].astype(object)) for name in IN_DRAWINGS
+    }
     names = np.array([f"Sample {number:02}" for number in range(1, BRIDGES + 1)])
     tables = {folder / "analyses.csv": analysed, folder / "portfolio.csv": {"bridge": names} | owned}
     for path in filter(Path.exists, tables):

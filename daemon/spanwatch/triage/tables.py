@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.triage.columns import Column, Table
+from spanwatch.triage.columns import MAX_CATEGORIES, Column, Table
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.triage.inputs import NEW_CATEGORY, Input, owners
 from spanwatch_models.triage.training import MIN_ROWS, Analyses
 
-MAX_CATEGORIES = 20
 MAX_FEATURES = 100
 MAX_TARGETS = 12
 DESIGN, REFINED = "plan_stage", "refined"  # the column by which a plan marks its rows
@@ -111,9 +110,9 @@ def _usable_rows(values: Array, eta: Array, notes: list[str]) -> Array:
     whole = np.flatnonzero(np.isfinite(values).all(axis=1) & np.isfinite(eta).any(axis=1))
     _, distinct = np.unique(np.nan_to_num(np.hstack([values, eta])[whole]), axis=0, return_index=True)
     if len(whole) < len(values):
-        notes.append(f"{len(values) - len(whole)} rows are left out: they lack an input, or every target.")
+        notes.append(f"{len(values) - len(whole)} row(s) left out for lacking an input, or every target.")
     if len(distinct) < len(whole):
-        notes.append(f"{len(whole) - len(distinct)} rows are left out: they repeat another.")
+        notes.append(f"{len(whole) - len(distinct)} row(s) left out for repeating another.")
     return whole[np.sort(distinct)]
 
 

@@ -2,21 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.triage.inputs import HALF_WIDTH, Input, covariance_of, features_of, known_blocks
+from spanwatch_models.triage.inputs import Input, covariance_of, features_of, known_blocks
 
 Finding = tuple[Mask, str]  # which bridges, and why
 
 ROUNDING = 1e-9
-GAP_SHARE = 0.1  # of an input's range; more if it was analysed at a few levels only
+GAP_SHARE = 0.11  # of an input's range
+FEW_LEVELS = 5
+LEVEL_SHARE = 0.02  # between so few levels no held-out row has tried the intervals, and they do fail there
 ROWS_PER_CELL = 3  # with its neighbours, even a corner cell is then empty by chance once in 160,000
 MAX_BINS = 24
 DISTANCE_MARGIN = 1.1  # on the largest squared distance among the analysed bridges
 BRIDGES_PER_CALL = 256
+
+
+class _Bins(NamedTuple):
+    seen: Array  # the bin of each analysed value
+    asked: Array  # and of each bridge's, or -1 if it is unknown
+    size: int
+    reach: int  # how many bins make a neighbourhood
 
 
 def reasons_outside(inputs: Sequence[Input], analysed: Array, values: Array) -> list[str | None]:
@@ -41,11 +51,18 @@ def _beyond_ranges(inputs: Sequence[Input], analysed: Array, values: Array) -> I
 def _in_gaps(inputs: Sequence[Input], analysed: Array, values: Array) -> Iterator[Finding]:
     for each, seen, column in zip(inputs, analysed.T, values.T, strict=True):
         if each.width == 1:
-            levels, asked = np.unique(each.features(seen)), each.features(column)[:, 0]
-            above = np.clip(np.searchsorted(levels, asked), 1, len(levels) - 1)
-            gap = np.minimum(np.abs(levels[above] - asked), np.abs(asked - levels[above - 1]))
-            widest = 2 * HALF_WIDTH * max(GAP_SHARE, 0.75 / len(levels))
-            yield gap > widest, f"no analysis is near this {each.name}"
+            levels = np.unique(seen)
+            gaps = np.minimum(_gaps(levels, column), _gaps(each.features(levels)[:, 0], each.features(column)[:, 0]))
+            if len(levels) <= FEW_LEVELS:
+                yield gaps > LEVEL_SHARE, f"{each.name} was analysed only at {', '.join(f'{x:g}' for x in levels)}"
+            else:
+                yield gaps > GAP_SHARE, f"no analysis is near this {each.name}"
+
+
+def _gaps(levels: Array, asked: Array) -> Array:
+    """The way to the nearest of the sorted levels, as a share of their range."""
+    above = np.clip(np.searchsorted(levels, asked), 1, len(levels) - 1)
+    return np.asarray(np.minimum(np.abs(levels[above] - asked), np.abs(asked - levels[above - 1])) / np.ptp(levels))
 
 
 def _in_empty_pairs(inputs: Sequence[Input], analysed: Array, values: Array) -> Iterator[Finding]:
@@ -57,23 +74,24 @@ def _in_empty_pairs(inputs: Sequence[Input], analysed: Array, values: Array) -> 
         if each.width
     }
     for first, second in combinations(binned, 2):
-        seen, asked, reach = zip(binned[first], binned[second], strict=True)
-        occupied = np.zeros([max(a.max(), b.max(initial=0)) + 1 for a, b in zip(seen, asked, strict=True)], bool)
-        occupied[seen] = True
-        found = ~maximum_filter(occupied, reach, mode="constant")[asked] & (np.minimum(*asked) >= 0)
+        one, other = binned[first], binned[second]
+        occupied = np.zeros((one.size, other.size), bool)
+        occupied[one.seen, other.seen] = True
+        is_near = maximum_filter(occupied, (one.reach, other.reach), mode="constant")
+        found = ~is_near[one.asked, other.asked] & (one.asked >= 0) & (other.asked >= 0)
         yield found, f"no analysis combines such {inputs[first].name} and {inputs[second].name}"
 
 
-def _binned(each: Input, seen: Array, asked: Array, bins: int) -> tuple[Array, Array, int]:
-    """The bins of the analysed and of the asked values, -1 if unknown, and how many bins make a neighbourhood."""
+def _binned(each: Input, seen: Array, asked: Array, bins: int) -> _Bins:
     if each.categories:
-        return seen.astype(int), np.nan_to_num(asked, nan=-1).astype(int), 1
+        return _Bins(seen.astype(int), np.nan_to_num(asked, nan=-1).astype(int), each.width, 1)
     levels = np.unique(seen)
     if len(levels) <= bins:
         edges, reach = (levels[1:] + levels[:-1]) / 2, 1 if len(levels) <= bins / 3 else 3
     else:
         edges, reach = np.unique(np.quantile(seen, np.arange(1, bins) / bins)), 3
-    return np.digitize(seen, edges), np.where(np.isnan(asked), -1, np.digitize(asked, edges)), reach
+    asked = np.where(np.isnan(asked), -1, np.digitize(asked, edges))
+    return _Bins(np.digitize(seen, edges), asked, len(edges) + 1, reach)
 
 
 def _far_from_all(inputs: Sequence[Input], analysed: Array, values: Array) -> Iterator[Finding]:

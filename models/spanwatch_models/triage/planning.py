@@ -24,15 +24,14 @@ def broad_plan(inputs: Sequence[Input], values: Array, runs: int, rng: np.random
         if each.categories or 2 < len(levels) <= MAX_LEVELS:
             columns.append(np.quantile(levels, shares, method="inverted_cdf"))
         else:
-            columns.append(_rounded(each.low + (each.high - each.low) * shares, each))
+            shares[[shares.argmin(), shares.argmax()]] = 0, 1  # so that no bridge at an end counts as outside
+            columns.append(_rounded(each.low + (each.high - each.low) * shares, each.low, each.high))
     return np.column_stack(columns)
 
 
-def _rounded(values: Array, each: Input) -> Array:
-    """To a ten-thousandth of the range or so, and with both of its ends, so that no bridge there counts as outside."""
-    values = np.clip(values.round(4 - int(np.log10(each.high - each.low or 1))), each.low, each.high)
-    values[[values.argmin(), values.argmax()]] = each.low, each.high
-    return values
+def _rounded(values: Array, low: float, high: float) -> Array:
+    """To a ten-thousandth of the range or so."""
+    return np.clip(values.round(4 - int(np.log10(high - low or 1))), low, high)
 
 
 def refined_plan(model: Predictor, runs: int, rng: np.random.Generator) -> Array:
@@ -55,5 +54,11 @@ def _like(analysed: Array, runs: int, rng: np.random.Generator) -> Array:
     scores = ndtri(rankdata(analysed, axis=0) / (len(analysed) + 1))
     covariance = np.cov(scores.T) + 1e-9 * np.eye(analysed.shape[1])
     ranks = rankdata(rng.multivariate_normal(np.zeros(len(covariance)), covariance, runs), axis=0)
-    columns = zip(analysed.T, ranks.T, strict=True)
-    return np.column_stack([np.quantile(seen, (rank - 0.5) / runs, method="inverted_cdf") for seen, rank in columns])
+    return np.column_stack(list(map(_quantiles, analysed.T, (ranks.T - 0.5) / runs)))
+
+
+def _quantiles(seen: Array, shares: Array) -> Array:
+    """Categories, counts and other levels stay as they were analysed."""
+    if len(np.unique(seen)) <= MAX_LEVELS or np.all(seen == seen.round()):
+        return np.asarray(np.quantile(seen, shares, method="inverted_cdf"))
+    return _rounded(np.quantile(seen, shares), seen.min(), seen.max())

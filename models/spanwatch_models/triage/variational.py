@@ -53,7 +53,7 @@ def fit(
 
 
 def _untrained(shapes: dict[str, tuple[int, int]], factors: int, rng: np.random.Generator) -> Weights:
-    weights = {"scatter": np.zeros((factors, UNITS, 1)), "scatter_bias": np.full((factors, 1, 1), -0.5)}
+    weights: Weights = {"scatter": np.zeros((factors, UNITS, 1)), "scatter_bias": np.full((factors, 1, 1), -0.5)}
     for name, (rows, columns) in shapes.items():
         gain = {"first": 0.5, "first_bias": 0.3, "second": 1.0}.get(name, 0)
         weights[name] = gain * rng.normal(size=(factors, rows, columns)) / np.sqrt(rows)
