@@ -125,6 +125,8 @@ def test_a_waiting_acknowledgement_silences_nothing_that_its_author_did_not_see(
 def test_an_alert_of_a_replaced_database_is_closed_at_the_hub_alone(desk, weir):
     desk.hear(weir.alert(desk.start(), "damage", "Span 3."), StandIn("weir").window(desk.start(), "learning"))
 
-    assert acts.acknowledge(desk.hub, "weir", 1, "control room", "repaired")["outcome"] == "done"
+    act = acts.acknowledge(desk.hub, "weir", 1, "control room", "repaired")
+
+    assert (act["outcome"], "the damage alert of" in act["answer"]) == ("done", True)
     assert desk.requests() == []
     assert (desk.standing().concern, desk.standing().alerts) == ("learning", [])

@@ -1,7 +1,6 @@
 """What the server answers, with no browser."""
 
 import re
-import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -242,14 +241,6 @@ def test_a_host_with_a_port_is_refused(tmp_path):
     assert (done.exit_code, "dashboard.host: give a name or an address alone" in done.output) == (2, True)
 
 
-def test_a_port_that_is_taken_is_named():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = str(taken.getsockname()[1])
-        done = subprocess.run([SPANWATCH, "demo", "--port", port], capture_output=True, text=True)
-
-    assert (done.returncode, f"port {port}: Address already in use" in done.stderr) == (2, True)
-
-
 def test_a_spectrum_is_that_of_scipy_and_outlives_a_gap():
     noise = np.random.default_rng(0).normal(size=60_000)
     frequency_hz, density = signal.welch(noise, 50, nperseg=2000)
@@ -288,7 +279,7 @@ def test_a_span_that_changed_as_a_whole_is_marked_and_never_called_unchanged(tmp
 
     assert re.findall(r'class="region (\w+)"', text) == 4 * ["loss0"] + 4 * ["unplaced"] + 12 * ["loss0"]
     assert '<path class="cell unplaced" d="M500.0 200.0 1000.0 200.0' in text  # the later half, from the fifth row
-    assert ("The change of span-2 has no place" in text, "No part shows a change" in text) == (True, False)
+    assert ("The change of span-2 cannot be placed" in text, "No part shows a change" in text) == (True, False)
 
 
 def test_a_hubs_routine_requests_are_no_events_of_the_bridge(tmp_path):

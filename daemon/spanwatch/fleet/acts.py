@@ -33,7 +33,8 @@ def acknowledge(hub: Hub, site_id: str, alert_id: int, by: str, why: str) -> Row
                      acknowledged = coalesce(acknowledged, :time), acknowledged_by = coalesce(acknowledged_by, :who)
                      where site = :site and id = :alert and opened = :opened"""
             db.execute(sql, act | {"because": ORPHAN})
-            return _record(db, act | {"answer": f"{ORPHAN} It is closed at the hub."})
+            which = f"It was the {alert['kind']} alert of {alert['opened']}, and is closed at the hub."
+            return _record(db, act | {"answer": f"{ORPHAN} {which}"})
         if alert["acknowledged"]:
             return _record(db, act | {"answer": f"It was acknowledged already, by {alert['acknowledged_by']}."})
         _settle(db, "dropped", "It was made again.", "site = ? and alert = ?", site_id, alert_id)
