@@ -1,9 +1,5 @@
 """Three simulated bridges, and the means to play them through the assessment."""
 
-import os
-
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-
 import subprocess
 import sys
 import tomllib
@@ -12,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from spanwatch.judging import Judge
 from spanwatch.settings.simulation import SimulationSettings
@@ -22,6 +19,8 @@ from spanwatch_models.assessment.results import Declaration, Observation
 from spanwatch_models.assessment.step import assess
 from spanwatch_models.modal.results import Identification, Mode
 from spanwatch_models.shapes import unit
+
+threadpool_limits(1)  # as in the daemon
 
 OUTPUT = Path(__file__).parent / "output"
 WINDOW = timedelta(minutes=30)

@@ -1,6 +1,7 @@
 """Loads, wiring mistakes and works on three simulated bridges, from raw accelerations."""
 
 import argparse
+import sys
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -60,6 +61,7 @@ def main(seed, builds):
                 named = {subject for finding in assessments[-1].findings for subject in finding.subjects}
                 outcomes[title][worst(assessments) + (", named" if named == wrong else "")] += 1
             outcomes["10 % lost before declared works"][across_works(learned.branch(), int(rng.integers(4, 9)))] += 1
+            print(name, build, {title: dict(counts) for title, counts in outcomes.items()}, file=sys.stderr)
     for title, counts in outcomes.items():
         print(f"| {title} | {'; '.join(f'{outcome}: {count}' for outcome, count in counts.most_common())} |")
 

@@ -68,9 +68,9 @@ def test_in_a_script_it_opens_no_browser_and_ends_by_itself_with_its_broker_on_t
     monkeypatch.setenv("DISPLAY", ":0")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        refused = run("demo", "--port", port)
+        refused = run("demo", "--broker-port", port)
 
-    done = run("demo", "--port", port)
+    done = run("demo", "--broker-port", port)
 
     assert (refused.exit_code, "Choose another port" in refused.output) == (2, True)
     assert (done.exit_code, f"-p {port} " in done.output, "learning" in done.output, opened) == (0, True, True, [])

@@ -14,11 +14,11 @@ PORT = click.IntRange(1, 65535)
 
 
 @click.command("demo")
-@click.option("--port", type=PORT, help="The broker's port on loopback.  [default: a free one]")
-@click.option("--page-port", type=PORT, help="The page's port. With it, the page stays until Ctrl-C.")
+@click.option("--port", "page_port", type=PORT, help="The page's port. With it, the page stays until Ctrl-C.")
+@click.option("--broker-port", type=PORT, help="The broker's port on loopback.  [default: a free one]")
 @click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")
 @click.option("--fleet", is_flag=True, help="Show the hub instead, with a handful of bridges in different states.")
-def command(port: int | None, page_port: int | None, no_browser: bool, fleet: bool) -> None:
+def command(page_port: int | None, broker_port: int | None, no_browser: bool, fleet: bool) -> None:
     """Play a simulated bridge through the real daemon and its page: a baseline, a frost, and a crack."""
     stop = stop_on_signals()
     log_to_standard_error(logging.WARNING)
@@ -31,11 +31,11 @@ def command(port: int | None, page_port: int | None, no_browser: bool, fleet: bo
     if fleet:
         from spanwatch.demo.fleet import play_fleet
 
-        play_fleet(port, page_port, show, click.echo, stop, stays=bool(page_port) or sys.stdout.isatty())
+        play_fleet(broker_port, page_port, show, click.echo, stop, stays=bool(page_port) or sys.stdout.isatty())
     else:
         from spanwatch.demo.play import play
 
-        play(port, page_port, show, click.echo, stop)
+        play(broker_port, page_port, show, click.echo, stop)
 
 
 def _has_desktop() -> bool:
