@@ -20,7 +20,8 @@ def check_enough_channels(db: Database, site: Site) -> None:
     """Refuse a site file that has lost a deck, or most of the channels from which one has learned."""
     path, decks = database_path(site.data_dir), {deck.id: deck.channel_names for deck in site.all_decks}
     for deck_id, channels in baselines.learned_channels(db).items():
-        if 2 * len(set(channels) & set(decks.get(deck_id, ()))) <= len(channels) - (len(channels) == 2):
+        needed = 1 if len(channels) == 2 else len(channels) // 2 + 1
+        if len(set(channels) & set(decks.get(deck_id, ()))) < needed:
             present = f"lists {', '.join(decks[deck_id])}" if deck_id in decks else "has no such deck"
             raise InputError(
                 f"{path} has learned deck {deck_id!r} from the channels {', '.join(channels)}, but the site file "
@@ -68,18 +69,23 @@ def _differ(before: Any, after: Any) -> bool:
     return bool(before != after)
 
 
+def _is_other_sensor(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    """Another terminal, as after a module is renamed, changes no gain."""
+    return _differ(before, {key: setting for key, setting in after.items() if key != "terminal"})
+
+
 def _consequences(
     db: Database, site: Site, deck: Deck, changes: list[str], before: dict[str, Any], after: dict[str, Any]
 ) -> str:
     said = f"the site file's {' and '.join(changes)} changed."
     old, new = ({channel["name"]: channel for channel in setup["channels"]} for setup in (before, after))
-    altered = [name for name in new if name in old and _differ(old[name], new[name])]
+    altered = [name for name in new if name in old and _is_other_sensor(old[name], new[name])]
     start = declaring.next_window(db, site)
     for name in altered:
         declaring.record(db, site, deck, "sensor_replace", BY, "its settings changed", start, start, name)
     if baselines.recall(db, deck.id).baseline_id is None:
-        return f"{said} Learning {'starts again' if 'channels' in changes else 'goes on'}."
-    said += f" {declaring.what_follows(db, deck.id, altered)}" if altered else " The baseline carries over."
+        return f"{said} Learning {'starts again' if altered or list(old) != list(new) else 'goes on'}."
+    said += f" {declaring.what_follows(db, deck, altered)}" if altered else " The baseline carries over."
     if added := [name for name in new if name not in old]:
         said += (
             f" To have {', '.join(added)} compared too, run `spanwatch sensor replace`, which learns a new baseline."

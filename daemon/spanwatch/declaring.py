@@ -1,20 +1,26 @@
 """Telling spanwatch what has been done to a bridge. Each act is one short transaction, safe beside the daemon."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 
 from sqlite_utils import Database
 
 from spanwatch import messages
+from spanwatch.alerts.book import open_alerts
+from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines, declarations, results
-from spanwatch.store.database import reading, require_database, writing
+from spanwatch.store.database import Row, reading, require_database, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.errors import InputError
 
 LONGEST_WORKS = timedelta(days=731)
+LONGEST_BACKLOG = timedelta(days=7)  # samples that are older than this are no live feed, but a replay
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,11 @@ def declare_works(
     """On that deck, or on all. With no start they begin now, and with no end they are over by then too."""
     require_database(site.data_dir)
     with writing(site.data_dir) as db:
-        now = next_window(db, site)
-        start = start or min(now, end or now)
-        end = end or max(now, start)
+        now = _present(db, site)
+        if start and start > now and not end:
+            raise InputError(f"Works that begin later, at {iso_utc(start)}, need their end as well. Give --until.")
+        start = start or min(next_window(db, site), end or now)
+        end = end or now
         if not start <= end <= start + LONGEST_WORKS:
             raise InputError(
                 f"Works from {iso_utc(start)} until {iso_utc(end)} cannot be declared: they must end after they "
@@ -54,18 +62,29 @@ def declare_works(
         return [declared for declared in _listed(db, site) if declared.id in ids]
 
 
-def end_works(site: Site, by: str, reason: str = "", at: datetime | None = None, deck_id: str | None = None) -> str:
-    """End the works that are under way, and take back those that have not begun. Gives the time of the end."""
+def alerts_before(site: Site, declared: Sequence[Declared]) -> list[Row]:
+    """The open alerts that these works do not account for, and that are carried across them."""
+    starts = {works.deck: works.start for works in declared if works.kind == "works"}
+    with reading(site.data_dir) as db:
+        return [a for a in open_alerts(db) if a["kind"] in STRUCTURAL and a["opened"] < starts.get(a["deck"], "")]
+
+
+def end_works(
+    site: Site, by: str, reason: str = "", at: datetime | None = None, deck_id: str | None = None
+) -> tuple[str, list[Declared]]:
+    """End the works that are under way. Gives the time of the end, and those that had not begun and are taken back."""
     require_database(site.data_dir)
     with writing(site.data_dir) as db:
-        at = at or next_window(db, site)
-        open_on = {d.deck for d in _listed(db, site) if d.kind != "sensor" and d.end > iso_utc(at)}
+        at = at or _present(db, site)
+        before = _listed(db, site)
+        open_on = {d.deck for d in before if d.kind != "sensor" and d.end > iso_utc(at)}
         decks = [deck for deck in _decks(site, deck_id) if deck.id in open_on]
         if not decks:
             raise InputError(f"No works are declared beyond {iso_utc(at)}. `spanwatch works list` shows them all.")
         for deck in decks:
             record(db, site, deck, declarations.END, by, reason, at, at)
-    return iso_utc(at)
+        kept = {declared.id for declared in _listed(db, site)}
+    return iso_utc(at), [declared for declared in before if declared.id not in kept]
 
 
 def replace_sensors(
@@ -77,7 +96,7 @@ def replace_sensors(
         raise InputError(f"The site has no channel {unknown[0]!r}. Its channels are {', '.join(site.channel_names)}.")
     require_database(site.data_dir)
     with writing(site.data_dir) as db:
-        at = at or next_window(db, site)
+        at = at or _present(db, site)
         ids = [
             record(db, site, deck, "sensor_replace", by, reason, at, at, name)
             for name in dict.fromkeys(names[channel.casefold()] for channel in channels)
@@ -86,18 +105,28 @@ def replace_sensors(
         ]
         declared = [declared for declared in _listed(db, site) if declared.id in ids]
         by_deck = {d.deck: [e.channel for e in declared if e.deck == d.deck and e.channel] for d in declared}
-        return declared, [what_follows(db, deck_id, names) for deck_id, names in by_deck.items()]
+        return declared, [what_follows(db, site.deck(deck_id), names) for deck_id, names in by_deck.items()]
 
 
-def what_follows(db: Database, deck_id: str, new_sensors: list[str]) -> str:
-    listed = ", ".join(new_sensors)
-    if (baseline_id := baselines.recall(db, deck_id).baseline_id) is None:
+def what_follows(db: Database, deck: Deck, new_sensors: list[str]) -> str:
+    """Of sensors that have just been declared, with any others whose gain is not known yet."""
+    listed, recalled = ", ".join(new_sensors), baselines.recall(db, deck.id)
+    if len(deck.channels) == 1:
+        return f"Nothing needs learning: {listed} is the only channel, so its gain does not matter."
+    if recalled.baseline_id is None:
         return f"The baseline was not complete, so learning starts again with {listed}."
-    if Baseline.from_bytes(baselines.baseline_bytes(db, baseline_id)).survives_new_sensors(new_sensors):
+    baseline = Baseline.from_bytes(baselines.baseline_bytes(db, recalled.baseline_id))
+    memory = Memory.from_bytes(recalled.memory) if recalled.memory else Memory()
+    if memory.interlude:
+        return f"A new baseline is due already, and is learned with {listed}."
+    declared = declarations.declarations_of(declarations.declared_acts(db, deck.id))
+    waiting = {d.channel for d in declared if d.channel in deck.channel_names and d.id not in memory.taken_up}
+    unsettled = set(compress(baseline.channels, memory.sensors.unsettled)) if memory.sensors else set()
+    if baseline.survives_new_sensors(unsettled | set(filter(None, waiting))):
         return f"The baseline stays. The gain and sign of {listed} are learned from the other channels, in a day."
     return (
-        f"The baseline cannot give the gain of {listed}, so the bridge is learned again, as after works. Known losses "
-        "and the weather carry over, and only a large change raises an alarm meanwhile."
+        f"The baseline cannot give the gain of {listed}, so the bridge is learned again. Known losses and the weather "
+        "carry over, and the old sensors, if any are left, watch it meanwhile."
     )
 
 
@@ -107,7 +136,7 @@ def list_declared(site: Site) -> list[Declared]:
 
 
 def next_window(db: Database, site: Site) -> datetime:
-    """`now`, in the samples' time: it holds for old recordings, and for a daemon with a backlog."""
+    """The start of the first window that has no verdict yet."""
     last = results.last_start(db)
     return last + site.acquisition.window if last else datetime.now(UTC)
 
@@ -134,6 +163,13 @@ def record(
     message = f"Deck {deck.id}: {by} declared {what}" + (f": {why}" if why else ".")
     enqueue(db, site, "event", messages.event("declaration", message, now))
     return act
+
+
+def _present(db: Database, site: Site) -> datetime:
+    """The clock's time if live samples lag it, as a logger's files do. For recordings it is the samples' own time."""
+    last, following, now = results.last_start(db), next_window(db, site), datetime.now(UTC)
+    is_lagging = last is not None and results.was_live(db, last) and following < now < following + LONGEST_BACKLOG
+    return now if is_lagging else following
 
 
 def _decks(site: Site, deck_id: str | None) -> tuple[Deck, ...]:

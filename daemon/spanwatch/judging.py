@@ -1,6 +1,6 @@
 """The second half of the pipeline, for one deck: from its modes and what the database holds to its verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zipfile import BadZipFile
@@ -20,10 +20,10 @@ from spanwatch.verdicts import DeckVerdict
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.results import Assessment, Finding, Observation
+from spanwatch_models.assessment.results import Assessment, Observation
+from spanwatch_models.assessment.sighting import too_few_sensors
 from spanwatch_models.errors import InputError
 from spanwatch_models.inference.calibration import model_modes
-from spanwatch_models.modal.results import ChannelFault
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.runtime import Surrogate
 
@@ -87,7 +87,7 @@ class Judge:
         recalled = baselines.recall(db, self.deck.id, start_utc)
         verdict = DeckVerdict(self.deck.id, Assessment("no_data", measured.problem), self._sha256, recalled.baseline_id)
         if measured.identification is None:
-            findings = _sensor_findings(self.deck, measured.faults)
+            findings = too_few_sensors(self.deck.channel_names, measured.faults)
             return Judgement(replace(verdict, assessment=replace(verdict.assessment, findings=findings)))
         baseline, memory = self.load(db, recalled)
         declared = declarations_of(declared_acts(db, self.deck.id))
@@ -124,20 +124,3 @@ def _girder_beside(surrogate: Surrogate | None, deck: Deck) -> GirderModel | Non
         return None
     top_hz = BEYOND_THE_SURROGATE * float(np.exp(model_modes(surrogate).log_hz.max()))
     return GirderModel(deck.bridge.girder(), deck.sensors, top_hz)
-
-
-def _sensor_findings(deck: Deck, faults: Sequence[ChannelFault]) -> tuple[Finding, ...]:
-    """For a window that its sensors' faults left with too little signal. Missing samples are no sensor's fault."""
-    causes = {deck.channel_names[f.channel]: f.cause for f in faults if f.excluded and f.kind != "gapped"}
-    if not causes:
-        return ()
-    finding = Finding(
-        kind="sensor_fault",
-        subjects=tuple(causes),
-        severity="warning",
-        message=f"Too few sensors work to judge the bridge: {', '.join(causes)} failed.",
-        evidence=tuple(f"{name} {cause}" for name, cause in causes.items()),
-        rivals=("Sensors that fail together usually share a supply, a cable or a module.",),
-        next_step="Check the sensors' power supply and the logger's inputs.",
-    )
-    return (finding,)

@@ -7,7 +7,10 @@ import pytest
 
 from assessment.scripts import loss, named, states_of
 from campaign import ALARMS, PER_DAY
+from spanwatch_models.assessment import new_sensor
 from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.assessment.sensors import Sensors
+from spanwatch_models.assessment.wiring import Wiring
 
 REVERSED = {"kind": "gain", "channel": "A3", "factor": -1}
 SWAPPED = {"kind": "swap", "channels": ["A2", "A7"]}
@@ -61,13 +64,14 @@ def test_a_baseline_learned_through_a_swap_places_a_loss_rightly(campaign):
     assert named(last, "sensor_fault") == ["A2", "A7"]
 
 
-def test_a_new_sensor_keeps_the_baseline_and_the_loss_that_was_known(shaken):
-    known, new_sensor = loss([6], 0.15), {"kind": "gain", "channel": "A3", "factor": -1.2}
+def test_a_new_sensor_keeps_the_baseline_and_the_loss_that_was_known(shaken, monkeypatch):
+    monkeypatch.setattr(new_sensor, "MOST_WINDOWS", 12)
+    known, other_gain = loss([6], 0.15), {"kind": "gain", "channel": "A3", "factor": -1.2}
     list(shaken.play(4, known))
     baseline = shaken.baseline
     shaken.declare("sensor", channel="A3")
 
-    assessments = list(shaken.play(PER_DAY + 4, known, new_sensor))
+    assessments = list(shaken.play(12 + 4, known, other_gain))
 
     assert shaken.baseline is baseline
     assert {(*named(a, "damage"), *named(a, "sensor_fault")) for a in assessments} == {("Span 2, second quarter",)}
@@ -89,3 +93,9 @@ def test_a_new_sensor_in_another_place_is_not_taken_back(campaign):
 
     assert not set(states_of(assessments)) & set(ALARMS)
     assert "A3 fits the baseline at no gain" in assessments[-1].reason
+
+
+def test_reversing_the_other_of_two_channels_ends_the_fault():
+    first, second = (Wiring(np.arange(2), np.array(gains)) for gains in ([-1.0, 1], [1.0, -1]))
+
+    assert Sensors.sound(2).with_further(first).with_further(second).wiring.is_sound

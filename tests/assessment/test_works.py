@@ -21,9 +21,10 @@ def test_a_loss_is_carried_across_resurfacing_and_its_growth_shows(shaken):
     known = loss([14], 0.12)
     list(shaken.play(5, known))
     old = shaken.baseline
+    relearning_in(shaken, 0.375)
     shaken.declare("works", end_days=0.25)
 
-    during = list(shaken.play(12 + PER_DAY, known, *OVERLAY))
+    during = list(shaken.play(12 + 18, known, *OVERLAY))
     *_, after = shaken.play(4, known, mass(0.07), with_posterior=True)
     *_, grown = shaken.play(5, loss([14], 0.3), mass(0.07), with_posterior=True)
 
@@ -35,37 +36,62 @@ def test_a_loss_is_carried_across_resurfacing_and_its_growth_shows(shaken):
 
 
 def test_works_raise_no_alarm_and_are_not_learned_from(campaign):
-    relearning_in(campaign, 1)
+    relearning_in(campaign, 0.25)
     list(campaign.play(1))
     weather = campaign.memory.weather
-    campaign.declare("works", end_days=0.5)
+    campaign.declare("works", end_days=0.25)
 
-    during = states_of(campaign.play(PER_DAY // 2, *OVERLAY))
+    during = states_of(campaign.play(12, *OVERLAY))
     unlearned = campaign.memory.weather is weather and campaign.memory.learning is None
-    after = states_of(campaign.play(PER_DAY + 12, mass(0.07)))
+    after = states_of(campaign.play(12 + 12, mass(0.07)))
 
     assert set(during) == {"learning"} and unlearned
-    assert after == ["learning"] * PER_DAY + ["normal"] * 12
+    assert after == ["learning"] * 12 + ["normal"] * 12
 
 
-def test_a_loss_that_comes_during_the_works_shows_after_them(campaign):
-    relearning_in(campaign, 1)
-    campaign.declare("works", end_days=0.125)
+def test_a_loss_that_comes_during_the_works_shows_six_hours_after_them_and_is_carried(campaign):
+    relearning_in(campaign, 0.3)
+    old = campaign.baseline
+    campaign.declare("works", end_days=2 / PER_DAY)
 
-    *earlier, last = campaign.play(6 + PER_DAY + 3, mass(0.07), loss([7], 0.1, start_days=0.05))
+    assessments = list(campaign.play(2 + 13 + 15 + 2, mass(0.07), loss([7], 0.1)))
 
-    assert set(states_of(earlier[: 6 + PER_DAY])) == {"learning"}
-    assert named(last, "damage") == ["Span 2, third quarter"]
-    assert last.findings[0].loss == pytest.approx(0.1, abs=0.03)
+    assert states_of(assessments) == ["learning"] * (2 + 13) + ["damage"] * (15 + 2)
+    assert named(assessments[-1], "damage") == ["Span 2, third quarter"] and campaign.baseline is not old
+    assert assessments[-1].findings[0].loss == pytest.approx(0.1, abs=0.03)
 
 
 @pytest.mark.parametrize("event", [loss([10], 0.5), {"kind": "hinge", "position_m": 33}], ids=["deep loss", "hinge"])
 def test_a_large_change_raises_the_alarm_during_works(campaign, event):
     campaign.declare("works", end_days=5)
 
-    *_, last = campaign.play(8, *OVERLAY[:2], event | {"start_days": 0.08})
+    *_, last = campaign.play(6, *OVERLAY[:2], event | {"start_days": 0.04})
 
     assert last.state in ALARMS and last.findings[0].severity == "critical"
+
+
+def test_a_frost_hides_no_deep_loss_during_works(campaign):
+    frost = {"kind": "frost", "temperature_c": -12, "ramp_days": 0}
+    list(campaign.play(1))
+    weather = campaign.memory.weather
+    list(campaign.play(36, frost))
+    campaign.memory = replace(campaign.memory, weather=weather)  # as if the works had begun before the frost
+    campaign.declare("works", end_days=5)
+
+    *_, last = campaign.play(4, frost | {"start_days": -0.75}, loss([10], 0.3))
+
+    assert named(last, "damage") == ["Span 3, second quarter"]
+
+
+@pytest.mark.parametrize(("before", "after", "state"), [(0.15, [], "normal"), (0.35, [loss([6], 0.35)], "damage")])
+def test_a_repaired_loss_is_not_carried_and_a_deep_one_does_not_stop_the_learning(campaign, before, after, state):
+    relearning_in(campaign, 0.2)
+    list(campaign.play(4, loss([6], before)))
+    campaign.declare("works")
+
+    *_, last = campaign.play(12, mass(0.07), *after)
+
+    assert (last.state, campaign.memory.interlude) == (state, None)
 
 
 def test_works_that_are_declared_late_end_the_alarm_that_they_caused(campaign):
@@ -100,13 +126,13 @@ def test_works_are_left_out_of_a_first_baseline(campaign):
 
 def test_after_a_retrofit_the_weather_is_kept_and_the_posterior_works(campaign):
     heat = {"kind": "heat_wave", "temperature_c": 27, "ramp_days": 0.3}
-    relearning_in(campaign, 1)
+    relearning_in(campaign, 0.25)
     list(campaign.play(PER_DAY, heat))
-    list(campaign.play(5, loss([7], 0.2)))
+    list(campaign.play(4, loss([7], 0.2)))
     numbers, known_c = campaign.baseline.numbers, campaign.memory.weather.known_degrees_c
     campaign.declare("retrofit")
 
-    relearning = states_of(campaign.play(2 * PER_DAY, STRENGTHENED))
+    relearning = states_of(campaign.play(PER_DAY // 2, STRENGTHENED))
     in_heat = states_of(campaign.branch().play(PER_DAY // 2, STRENGTHENED, heat))
     undone = states_of(campaign.branch().play(4))
     *_, damaged = campaign.play(5, STRENGTHENED, loss([14], 0.12), with_posterior=True)

@@ -45,20 +45,26 @@ def declare_and_print(
     is_retrofit: bool,
 ) -> None:
     from spanwatch.alerts.wording import local_time
-    from spanwatch.declaring import declare_works
+    from spanwatch.declaring import alerts_before, declare_works
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 
     site = load_site(site_file)
     period = typed_time(site, start, "--from"), typed_time(site, end, "--until", is_end=True)
     declared = declare_works(site, by, reason, *period, deck_id, is_retrofit)
+    carried = alerts_before(site, declared)
     if as_json:
-        print_json({"declared": declared})
+        print_json({"declared": declared, "carried_alerts": [alert["id"] for alert in carried]})
         return
     for works in declared:
         since, until = local_time(site, works.start), local_time(site, works.end)
         click.echo(f"Deck {works.deck}: {works.kind} declared from {since} until {until}.")
     click.echo("Only a large change raises an alarm until the bridge has been learned again afterwards.")
+    for alert in carried:
+        click.echo(
+            f"Alert {alert['id']} opened before the works, at {local_time(site, alert['opened'])}, so its change goes "
+            "on showing after them. If they caused it, declare them again with an earlier --from."
+        )
 
 
 @command.command()
@@ -76,11 +82,13 @@ def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: s
     from spanwatch.times import typed_time
 
     site = load_site(site_file)
-    ended = end_works(site, by, reason, typed_time(site, at, "--at"), deck_id)
+    ended, taken_back = end_works(site, by, reason, typed_time(site, at, "--at"), deck_id)
     if as_json:
-        print_json({"end": ended})
-    else:
-        click.echo(f"The works end at {local_time(site, ended)}.")
+        print_json({"end": ended, "taken_back": taken_back})
+        return
+    click.echo(f"The works end at {local_time(site, ended)}.")
+    for works in taken_back:
+        click.echo(f"Deck {works.deck}: {works.kind} from {local_time(site, works.start)} had not begun: taken back.")
 
 
 @command.command("list")

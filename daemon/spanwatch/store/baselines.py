@@ -56,7 +56,7 @@ def has_moved_past(db: Database, start_utc: datetime) -> bool:
 
 def learned_channels(db: Database) -> dict[str, tuple[str, ...]]:
     """The channels of each deck that has learned anything since its last reset."""
-    found = rows(db, "select deck, channels from memories where channels is not null")
+    found = rows(db, "select deck, channels from memories where channels is not null order by window_start")
     return {row["deck"]: tuple(json.loads(row["channels"])) for row in found}
 
 

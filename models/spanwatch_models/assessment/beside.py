@@ -12,7 +12,7 @@ from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, percent
+from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, percent
 from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
 from spanwatch_models.shapes import mac_matrix
 from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure
@@ -49,7 +49,7 @@ def beside_neighbours(
         return examination
     ties = _ties(deck, baseline, memory)
     own = record_of(deck.name, replace(memory, ties=ties))
-    moved = own and departure(ties, own, neighbours)
+    moved = departure(ties, own, neighbours) if own else None
     excess = float(np.nanmax(np.abs(moved.excesses))) if moved else 0.0
     standing, whole, local = memory.whole, examination.whole, examination.local
     if moved and excess > 1:
@@ -101,14 +101,11 @@ def _suspicion(deck: DeckModel, baseline: Baseline, recent: Series, moved: Depar
     is_even = bool(np.abs(moved.shifts[seen] - common).max() < EVEN * abs(common))
     size = common if is_even else float(moved.shifts[worst])
     claim = f"{percent(abs(np.expm1(size)))} % {'lower' if size < 0 else 'higher'} in frequency than its neighbours"
-    if not is_even:
-        claim += f" in the mode at {hz[worst]:.2f} Hz" + ", as from lost stiffness or added mass in a part of it," * (
-            size < 0
-        )
-    elif size < 0:
-        claim += (
-            f", as from {percent(np.expm1(-2 * size))} % more mass or {percent(-np.expm1(2 * size))} % less stiffness,"
-        )
+    if is_even:
+        claim += both_readings(size)
+    else:
+        claim += f" in the mode at {hz[worst]:.2f} Hz"
+        claim += ", as from lost stiffness or added mass in a part of it," if size < 0 else ""
     return Suspicion(
         kind="changed",
         claims={deck.name: claim},

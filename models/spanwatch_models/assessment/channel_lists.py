@@ -32,8 +32,8 @@ def on_channels(baseline: Baseline, memory: Memory, channels: tuple[str, ...]) -
         Baseline(channels, live, references, baseline.numbers, windows, None, baseline.notes),
         replace(
             memory,
-            recent=memory.recent and of_series(memory.recent),
-            sensors=memory.sensors and memory.sensors.on_channels(columns),
+            recent=of_series(memory.recent) if memory.recent else None,
+            sensors=memory.sensors.on_channels(columns) if memory.sensors else None,
             interlude=interlude,
             learning=None,
             backfill=None,

@@ -8,16 +8,14 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, percent
+from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, percent
 from spanwatch_models.novelty.temperature import Temperature
-from spanwatch_models.novelty.weather import MARGIN, Weather
+from spanwatch_models.novelty.weather import MARGIN, Limits, Weather
 from spanwatch_models.robust import nan_median
 
 SMOOTHING_WINDOWS = 3
-SUDDEN_FALL, SUDDEN_S = (
-    0.05,
-    4 * 3600,
-)  # no thaw is this quick: the fall in two windows, and the most that five may span
+# No thaw is this quick: the fall in two windows, and the most that five may span.
+SUDDEN_FALL, SUDDEN_S = 0.05, 4 * 3600
 DOUBTED_THERMOMETER_H = 24.0
 
 
@@ -63,11 +61,9 @@ def common_shift(
 def shift_suspicion(shift: Shift | None, temperature: Temperature, latest: int) -> Suspicion | None:
     if shift is None or shift.weather_explains:
         return None
-    mass, stiffness = percent(np.expm1(-2 * shift.log_size)), percent(-np.expm1(2 * shift.log_size))
-    readings = f", as from {mass} % more mass or {stiffness} % less stiffness," if shift.log_size < 0 else ""
     return Suspicion(
         kind="changed",
-        claims={shift.family: f"{shift.words} than weather explains{readings}"},
+        claims={shift.family: f"{shift.words} than weather explains{both_readings(shift.log_size)}"},
         severity="critical" if abs(shift.log_size) > CRITICAL_SHIFT else "warning",
         evidence=(f"It is {temperature.last_c:.1f} °C." if temperature.known else "There is no temperature to go by.",),
         rivals=(
@@ -91,6 +87,12 @@ def shift_novelty(
     shifts = smoothed_shifts(baseline, recent.log_hz) - middle
     room = np.abs(np.where(shifts < 0, *(limits.learned if is_alarm else limits.possible)) - middle)
     return abs(float(np.nan_to_num(nan_median((shifts / np.maximum(room, MARGIN))[baseline.usual]))))
+
+
+def typical_shift(baseline: Baseline, limits: Limits, recent: Series) -> float:
+    """Of the log frequencies, against the middle of the learned weather. 0 if no usual mode shows."""
+    shifts = smoothed_shifts(baseline, recent.log_hz) - limits.learned.mean(axis=0)
+    return float(np.nan_to_num(nan_median(shifts[baseline.usual])))
 
 
 def common_fall(baseline: Baseline, weather: Weather, temperature: Temperature, recent: Series) -> float:

@@ -22,6 +22,7 @@ from spanwatch_models.novelty.weather import Weather
 
 @dataclass(frozen=True)
 class Examination:
+    recent: Series  # the windows that were examined
     evidence: Evidence | None  # None if the recent windows cannot be compared with the baseline
     samples: Samples | None  # drawn only if the verdict needed them
     gain_faults: dict[int, str]
@@ -31,6 +32,20 @@ class Examination:
     missing: Suspicion | None
     load: Suspicion | None  # this window's own grounds, if added mass would explain them
     novelty: float | None
+
+    @property
+    def loss(self) -> Suspicion | None:
+        """One that is placed."""
+        return self.local if self.local and self.local.kind == "damage" else None
+
+    @property
+    def fits(self) -> bool:
+        return self.evidence is not None and self.evidence.misfit <= 1
+
+    @property
+    def is_unplaced(self) -> bool:
+        """Whether the leading suspicion names no region, bearing or load."""
+        return any(not leading.state and leading is not self.load for leading in self.suspicions[:1])
 
     @property
     def suspicions(self) -> list[Suspicion]:
@@ -58,26 +73,19 @@ def examine(
     deck: DeckModel, baseline: Baseline, memory: Memory, recent: Series, weather: Weather, top_hz: float, seed: int
 ) -> Examination:
     """A standing alarm is kept until the data contradict it. Weather that only blurs the view does not."""
-    live, temperature = steady_channels(baseline, recent), memory.temperature
-    # An alarm for what may be a load lowers no threshold for damage.
-    alarmed = memory.alarmed_windows > 0 and not ((leading := memory.local or memory.whole) and leading.may_be_load)
-    frame = frame_for(baseline, live, deck.surrogate)
-    windows = frame.prepare(recent)
+    frame, temperature = frame_for(baseline, steady_channels(baseline, recent), deck.surrogate), memory.temperature
+    windows, alarmed = frame.prepare(recent), _lowers_thresholds(memory)
     missing = missing_suspicion(baseline, frame.visible, recent, windows, top_hz)
 
     evidence = weigh(frame, windows)
     view = _look_locally(evidence, alarmed, missing is not None, seed)
-    if view.suspicion and not missing:
-        fall = common_fall(baseline, weather, temperature, recent)
+    if not missing:
+        fall = common_fall(baseline, weather, temperature, recent) if view.suspicion else 0
         view = _allow_for_load(deck, view, memory.local, fall, alarmed, seed)
-    local = view.suspicion
-    load = local if local and local.may_be_load else None
-    if memory.load and local and local.kind == "damage":  # a load that is changing fits nothing for a window
-        local = memory.load
-    if memory.local and not (local and local.state) and (evidence is None or still_stands(evidence, memory.local)):
-        local = memory.local
+    load = view.suspicion if view.suspicion and view.suspicion.may_be_load else None
+    local = _with_what_stands(view.suspicion, evidence, memory)
     if local is None and (frame.visible & ~frame.signatures.watched).any():  # modes that the model lacks
-        plain = frame_for(baseline, live, None)
+        plain = frame_for(baseline, frame.live, None)
         local = _look_locally(weigh(plain, plain.prepare(recent)), alarmed, False, seed).suspicion
 
     shift = common_shift(deck, baseline, weather, temperature, recent, memory.whole is not None)
@@ -88,7 +96,24 @@ def examine(
     novelty = max(evidence.novelty, overall) if evidence else None
     if local or whole or missing:  # by a test that has no distance, or by an alarm that stands
         novelty = max(novelty or 0, 1)
-    return Examination(view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty)
+    return Examination(
+        recent, view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty
+    )
+
+
+def _lowers_thresholds(memory: Memory) -> bool:
+    """An alarm does, so that it does not flap. One for what may be a load lowers no threshold for damage."""
+    leading = memory.local or memory.whole
+    return memory.alarmed_windows > 0 and not (leading and leading.may_be_load)
+
+
+def _with_what_stands(local: Suspicion | None, evidence: Evidence | None, memory: Memory) -> Suspicion | None:
+    if memory.load and local and local.kind == "damage":  # a load that is changing fits nothing for a window
+        local = memory.load
+    is_placed = local is not None and bool(local.state)
+    if memory.local and not is_placed and (evidence is None or still_stands(evidence, memory.local)):
+        return memory.local
+    return local
 
 
 def _look_locally(evidence: Evidence | None, alarmed: bool, modes_gone: bool, seed: int) -> LocalView:
@@ -105,12 +130,13 @@ def _allow_for_load(
     deck: DeckModel, plain: LocalView, standing: Suspicion | None, fall: float, alarmed: bool, seed: int
 ) -> LocalView:
     """Only what is sure with a load and without one is named as a loss."""
-    assert plain.evidence is not None and plain.suspicion is not None
-    loads = plain.evidence.frame.loads(deck.girder)
-    if not (loaded := loads and likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)):
+    if plain.evidence is None or plain.suspicion is None or not (loads := plain.evidence.frame.loads(deck.girder)):
+        return plain
+    loaded = likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)
+    if loaded is None:
         return plain
     view, rng = _look_locally(loaded.evidence, alarmed, False, seed), np.random.default_rng(seed)
-    names_no_less = view.suspicion and set(view.suspicion.subjects) >= set(plain.suspicion.subjects)
+    names_no_less = view.suspicion is not None and set(view.suspicion.subjects) >= set(plain.suspicion.subjects)
     if names_no_less and (loaded.probability < 0.5 or loaded.covers(plain.suspicion)):
         return plain
     samples = view.samples or loaded.evidence.sample(rng)

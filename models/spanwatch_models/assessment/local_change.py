@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import logit
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.evidence import Evidence
@@ -63,12 +64,22 @@ def local_suspicion(evidence: Evidence, states: Array, alarmed: bool, modes_gone
 
 def still_stands(evidence: Evidence, placed: Suspicion) -> bool:
     """Whether the data favour an earlier alarm over no change. A frost can blur a loss, but does not mend it."""
+    return _log_odds_of(evidence, placed) > 0
+
+
+def is_refuted(evidence: Evidence, placed: Suspicion) -> bool:
+    """Whether the data surely favour no change over an earlier alarm."""
+    return bool(_log_odds_of(evidence, placed) < -logit(SURE))
+
+
+def _log_odds_of(evidence: Evidence, placed: Suspicion) -> float:
+    """0 if the model cannot tell."""
     parameters = len(evidence.frame.signatures.parameters)
     if not parameters or len(placed.state) != parameters or evidence.misfit > 1:
-        return False
+        return 0
     states = np.tile(evidence.hypotheses.best, (2, 1))
     states[:, :parameters] = np.zeros(parameters), placed.state
-    return bool(np.argmax(evidence.likelihood(states)))
+    return float(np.diff(evidence.likelihood(states))[0])
 
 
 def gain_faults(evidence: Evidence, states: Array) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """All that the assessment carries from one window to the next, beside the baseline. Its size is bounded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
@@ -27,11 +27,13 @@ class Learning:
 class Interlude:
     """From the start of declared works until the deck's normal is settled again."""
 
+    works: tuple[int, ...] = ()  # the ids of their declarations; none if it is only for new sensors
     is_retrofit: bool = False
-    must_relearn: bool = False  # the old baseline cannot serve, even if the bridge is as it was
     local: Suspicion | None = None  # the alarm that stood before the works,
     whole: Suspicion | None = None
-    carried: Array | None = None  # and what it had done to the modes: (modes, 1 + channels)
+    carried: Array | None = None  # and what the first had done to the modes: (modes, 1 + channels)
+    has_worsened: bool = False  # a further loss has raised the alarm since
+    first_whole: Suspicion | None = None  # `whole` as it first stood, in case the works are taken back
 
 
 @dataclass(frozen=True)
@@ -57,3 +59,7 @@ class Memory(Storable):
 
     def sensors_of(self, deck: DeckModel) -> Sensors:
         return self.sensors or Sensors.sound(len(deck.channels))
+
+    def afresh(self) -> "Memory":
+        """Without the beginnings of a first baseline, which describe another bridge or another sensor."""
+        return replace(self, learning=None, recent=None, sensors=None)

@@ -8,8 +8,8 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.evidence import weigh
-from spanwatch_models.assessment.frame import frame_for
-from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.assessment.frame import frame_for, steady_channels
+from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.modal.tracking import MISSING, References
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
@@ -20,22 +20,30 @@ from spanwatch_models.shapes import unit
 NEAR_KNOWN_C, LEAST_FAMILIAR_SHARE = 2, 0.25
 
 
-def carried_change(
-    deck: DeckModel, baseline: Baseline, memory: Memory, local: Suspicion | None, whole: Suspicion | None
-) -> Array:
-    """(modes, 1 + channels): what a standing alarm has done to each log frequency and shape."""
-    frame = frame_for(baseline, baseline.live, deck.surrogate)
-    change = np.zeros((len(baseline.numbers), 1 + len(baseline.live)))
-    columns = np.append(True, baseline.live)
-    if local and len(local.state) == len(frame.signatures.parameters) > 0:
-        state = np.pad(local.state, (0, baseline.live.sum()))
-        change[:, columns] = frame.signatures(state[None]).reshape(len(change), -1)
-    elif local and memory.recent and (evidence := weigh(frame, frame.prepare(memory.recent))):
-        modes = evidence.deviation.modes
-        change[np.ix_(modes, columns)] = evidence.deviation.by_mode[modes]
-    if whole:
-        change[:, 0] += whole.log_shift - np.median(change[baseline.usual, 0])
+def local_change(deck: DeckModel, baseline: Baseline, recent: Series | None, alarm: Suspicion) -> Array:
+    """(modes, 1 + channels): what an alarm on a part of the deck has done to each log frequency and shape."""
+    frame, change = frame_for(baseline, baseline.live, deck.surrogate), _no_change(baseline)
+    if len(alarm.state) == len(frame.signatures.parameters) > 0:
+        state = np.pad(alarm.state, (0, baseline.live.sum()))
+        change[:, np.append(True, baseline.live)] = frame.signatures(state[None]).reshape(len(change), -1)
+    elif recent:
+        live = steady_channels(baseline, recent)
+        frame = frame_for(baseline, live, deck.surrogate) if live.any() else frame
+        if evidence := weigh(frame, frame.prepare(recent)):
+            modes = evidence.deviation.modes
+            change[np.ix_(modes, np.append(True, frame.live))] = evidence.deviation.by_mode[modes]
     return change
+
+
+def whole_change(baseline: Baseline, alarm: Suspicion, local: Array | None) -> Array:
+    """The local change, with its typical shift of frequency made that of an alarm on the whole deck."""
+    change = _no_change(baseline) if local is None else local.copy()
+    change[:, 0] += alarm.log_shift - np.median(change[baseline.usual, 0])
+    return change
+
+
+def _no_change(baseline: Baseline) -> Array:
+    return np.zeros((len(baseline.numbers), 1 + len(baseline.live)))
 
 
 def predecessors(new: Baseline, old: Baseline) -> Array:

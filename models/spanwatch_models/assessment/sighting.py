@@ -1,5 +1,6 @@
 """One window set against a baseline: which mode is which, and which channels are wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,8 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Finding, TrackedMode
 from spanwatch_models.assessment.sensors import Sensors
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.wiring import FEWEST_MENDED, Wiring, against_baseline, against_model
-from spanwatch_models.modal.results import Identification, Mode
+from spanwatch_models.assessment.wiring import FEWEST_MENDED, against_baseline, against_model
+from spanwatch_models.modal.results import ChannelFault, Identification, Mode
 from spanwatch_models.modal.tracking import MISSING, References, assign, fallen, odd_channel, take
 from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.shapes import mac
@@ -24,6 +25,7 @@ class Sighting:
     modes: tuple[TrackedMode, ...]
     untracked: tuple[Mode, ...]
     faults: dict[int, str]  # for each channel that is dead or wrong, the cause
+    expected: int  # how many of the reliable modes lie in the band that was searched
 
 
 def screened_faults(found: Identification) -> dict[int, str]:
@@ -47,8 +49,7 @@ def rewire(baseline: Baseline | None, sensors: Sensors, raw: Series) -> tuple[Se
         sensors = sensors.with_further(further)
         window = sensors.corrected(raw)
     is_scaled = (np.abs(further.gains) != 1) & ~sensors.unsettled
-    gains = np.where(sensors.unsettled, 1, sensors.wiring.gains * np.abs(further.gains))
-    faults = Wiring(sensors.wiring.sources, gains).faults(baseline.channels)
+    faults = sensors.faults(baseline.channels, np.abs(further.gains))
     return sensors, replace(window, live=window.live & ~is_scaled), faults
 
 
@@ -89,7 +90,25 @@ def sight(
         modes=tuple(modes),
         untracked=tuple(mode for index, mode in enumerate(found.modes) if index not in chosen),
         faults=faults,
+        expected=int(np.sum(baseline.reliable & (references.log_hz < np.log(found.max_frequency_hz)))),
     )
+
+
+def too_few_sensors(channels: tuple[str, ...], faults: Sequence[ChannelFault]) -> tuple[Finding, ...]:
+    """For a window that its sensors' faults left with too little signal. Missing samples are no sensor's fault."""
+    causes = {channels[fault.channel]: fault.cause for fault in faults if fault.excluded and fault.kind != "gapped"}
+    if not causes:
+        return ()
+    finding = Finding(
+        kind="sensor_fault",
+        subjects=tuple(causes),
+        severity="warning",
+        message=f"Too few sensors work to judge the bridge: {', '.join(causes)} failed.",
+        evidence=tuple(f"{name} {cause}" for name, cause in causes.items()),
+        rivals=("Sensors that fail together usually share a supply, a cable or a module.",),
+        next_step="Check the sensors' power supply and the logger's inputs.",
+    )
+    return (finding,)
 
 
 def sensor_findings(channels: tuple[str, ...], faults: dict[int, str]) -> tuple[Finding, ...]:

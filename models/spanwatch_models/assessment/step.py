@@ -5,13 +5,14 @@ from dataclasses import replace
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.channel_lists import on_channels
 from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.interlude import watch_interlude
 from spanwatch_models.assessment.learning import calibrated
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.oddities import with_notes
 from spanwatch_models.assessment.results import Assessment, Observation
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.sighting import repairs
-from spanwatch_models.assessment.stages import Step, Turn, learn, monitor, watch_works
+from spanwatch_models.assessment.stages import Step, Turn, learn, monitor
 from spanwatch_models.assessment.works import take_up
 from spanwatch_models.novelty.temperature import Temperature
 
@@ -41,8 +42,10 @@ def assess(
     turn = Turn(deck, Series.of(start_s, found, temperature), found, with_posterior, observation.neighbours)
     if baseline is None:
         step = learn(turn, memory, phase)
+    elif memory.interlude:
+        step = watch_interlude(turn, baseline, memory, memory.interlude, phase)
     else:
-        step = watch_works(turn, baseline, memory, phase) if memory.interlude else monitor(turn, baseline, memory)
+        step = monitor(turn, baseline, memory)
     return step.adding(repairs(deck.channels, found) + carried_over)
 
 
@@ -63,14 +66,16 @@ def _assess_late(
     given, kept = baseline, memory
     baseline, memory, _ = _carried_over(deck, baseline, memory)
     start_s, then = observation.start_utc.timestamp(), memory.backfill
-    since = [d for d in observation.declarations if d.id in memory.taken_up and start_s < d.end_s]
-    if (found := observation.identification) and baseline and any(d.kind != "sensor" for d in since):
+    declared = [d for d in observation.declarations if d.id in memory.taken_up]
+    since, open_works = [d for d in declared if start_s < d.end_s], memory.interlude.works if memory.interlude else ()
+    found = observation.identification
+    if found and baseline and any(d.kind != "sensor" and d.id not in open_works for d in since):
         return Step(given, kept, Assessment("learning", BEFORE_WORKS, untracked=found.modes))
     if baseline is None or then is None or not 0 < start_s - (then.last_start_s or 0) <= BACKFILL_GAP_S:
         then = _memory_before(deck, memory, start_s)
     # A sensor that has been replaced since is left out, as its gain is now the new one's.
-    earlier = tuple(replace(d, id=-d.id, start_s=start_s) for d in since)
-    step = assess(deck, baseline, then, replace(observation, declarations=earlier), with_posterior)
+    declared += [replace(d, id=-d.id, start_s=start_s) for d in since if d.kind == "sensor"]
+    step = assess(deck, baseline, then, replace(observation, declarations=tuple(declared)), with_posterior)
     kept = replace(kept, backfill=step.memory) if given and step.baseline is given else kept
     return Step(given, kept, replace(step.assessment, findings=()))
 
@@ -85,5 +90,11 @@ def _memory_before(deck: DeckModel, memory: Memory, start_s: float) -> Memory:
     if len(memory.recent or ()) - len(recent or ()) < memory.alarmed_windows:  # the present alarm had begun
         unplaced = replace(memory, last_start_s=None, temperature=Temperature(), backfill=None)
         return replace(unplaced, recent=recent, learning=None)
-    interlude, learning = memory.interlude, None if memory.interlude else learning
-    return Memory(learning=learning, recent=recent, weather=memory.weather, sensors=memory.sensors, interlude=interlude)
+    return Memory(
+        learning=None if memory.interlude else learning,
+        recent=recent,
+        weather=memory.weather,
+        sensors=memory.sensors,
+        interlude=memory.interlude,
+        taken_up=memory.taken_up,
+    )

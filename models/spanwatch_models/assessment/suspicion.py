@@ -35,9 +35,20 @@ class Suspicion:
         """The largest share of stiffness that a named part has lost."""
         return -expm1(min((0, *self.state)))
 
+    @property
+    def is_surely_load(self) -> bool:
+        """Of a suspicion on a part of the deck. One that may be a loss too does not wait."""
+        return self.may_be_load and self.patience_h > 0
+
 
 def percent(share: float) -> str:
     return f"{100 * share:.0f}" if abs(share) >= 0.0995 else f"{100 * share:.1f}"
+
+
+def both_readings(log_shift: float) -> str:
+    """The words that follow a fall of all frequencies, which go with the root of stiffness over mass."""
+    mass, stiffness = percent(expm1(-2 * log_shift)), percent(-expm1(2 * log_shift))
+    return f", as from {mass} % more mass or {stiffness} % less stiffness," if log_shift < 0 else ""
 
 
 def chance(probability: float) -> str:

@@ -24,9 +24,10 @@ LOAD_RECURS_WITHIN_S = 15 * 86400  # a queue may keep to one weekday, and miss a
 UNSEEN_LOSS = 0.3  # a region in which a loss of this size would not show
 
 
-def remember(deck: DeckModel, memory: Memory, recent: Series, examination: Examination) -> Memory:
+def remember(deck: DeckModel, memory: Memory, examination: Examination) -> Memory:
     """Count the suspicious windows in a row, and keep what an alarm rests on."""
-    suspicions, now_s = examination.suspicions, float(recent.times_s[-1])
+    suspicions, recent = examination.suspicions, examination.recent
+    now_s = float(recent.times_s[-1])
     expects_load = memory.load_passed_s is not None and now_s - memory.load_passed_s < LOAD_RECURS_WITHIN_S
     memory = replace(memory, load=examination.load)
     if not suspicions:
@@ -34,10 +35,10 @@ def remember(deck: DeckModel, memory: Memory, recent: Series, examination: Exami
             memory = replace(memory, load_passed_s=now_s)
         return replace(memory, suspicious_windows=0, alarmed_windows=0, local=None, whole=None, onsets={})
     count = memory.suspicious_windows + 1
-    waits = expects_load or bool(examination.load and examination.load.patience_h)
+    waits = expects_load or (examination.load is not None and examination.load.is_surely_load)
     patience_h = min(max(s.patience_h, PASSING_LOAD_H * (waits and s.may_be_load)) for s in suspicions)
     patience = PERSISTENCE + patience_h / deck.window_h
-    onsets = {subject: _since(deck, recent, window) for s in suspicions for subject, window in s.onsets.items()}
+    onsets = {subject: _since(deck, recent, s.onsets.get(subject, 0)) for s in suspicions for subject in s.claims}
     memory = replace(memory, suspicious_windows=count, onsets=onsets | memory.onsets)
     if not memory.alarmed_windows and count < patience:
         return memory
@@ -46,8 +47,11 @@ def remember(deck: DeckModel, memory: Memory, recent: Series, examination: Exami
 
 
 def _kept(suspicion: Suspicion | None, before: Suspicion | None, now_s: float) -> Suspicion | None:
-    goes_on = before and suspicion and (before.state or not suspicion.state)
-    return suspicion and replace(suspicion, onsets={}, since_s=before.since_s if before and goes_on else now_s)
+    """A loss that is placed after a change that was not is an alarm of its own."""
+    if suspicion is None:
+        return None
+    since_s = before.since_s if before and (before.state or not suspicion.state) else now_s
+    return replace(suspicion, onsets={}, since_s=since_s)
 
 
 def _was_passing_load(deck: DeckModel, memory: Memory, expects_load: bool) -> bool:
@@ -76,12 +80,12 @@ def verdict(
     if memory.alarmed_windows:
         findings = (_finding(examination.suspicions, memory.onsets), *findings)
         state, reason = findings[0].kind, " ".join(finding.message for finding in findings)
-        if state == "changed" and deck.patterns and memory.weather and memory.recent:
-            since_change = memory.recent[-memory.suspicious_windows :]
+        if state == "changed" and deck.patterns and memory.weather:
+            since_change = examination.recent[-memory.suspicious_windows :]
             pattern = name_for_deck(deck.patterns, baseline, memory.weather, since_change)
             leading = replace(findings[0], evidence=(*findings[0].evidence, pattern))
             findings, reason = (leading, *findings[1:]), f"{reason} {pattern}"
-    elif examination.evidence is None or found.sum() < max(LEAST_FOUND_SHARE * baseline.reliable.sum(), 1):
+    elif examination.evidence is None or found.sum() < max(LEAST_FOUND_SHARE * sighting.expected, 1):
         reason = f"Too little to compare: {found.sum()} of the baseline's {len(found)} modes show in this window."
         state, reason = "no_data", " ".join([reason, *(finding.message for finding in findings)])
     else:

@@ -1,24 +1,22 @@
-"""Declared works: a coarse watch while they last, and until the bridge's new normal is known."""
+"""What has been declared, and what it does to a deck's memory when its time comes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import smoothed_shifts
+from spanwatch_models.assessment.common_shift import typical_shift
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.examination import Examination
-from spanwatch_models.assessment.local_change import CRITICAL_LOSS
+from spanwatch_models.assessment.learning import first_weather
 from spanwatch_models.assessment.memory import Interlude, Memory
-from spanwatch_models.assessment.realignment import carried_change
+from spanwatch_models.assessment.realignment import local_change
 from spanwatch_models.assessment.results import Declaration
+from spanwatch_models.assessment.suspicion import Suspicion
 
-COARSE_FALL = 0.06  # in log frequency, below all that weather allows. A 100 mm overlay comes close
-CLEAR_LOSS = 0.05  # a smaller one may be what the works did to the surfacing
 RETROFIT_DAYS = 14
-UNCHANGED_AFTER_H = 24
+SLOWEST_ALARM_S = 2 * 86400  # what works have done raises its alarm within this long of their end
 
 
 @dataclass(frozen=True)
@@ -28,91 +26,99 @@ class Phase:
 
 
 def take_up(
-    deck: DeckModel, baseline: Baseline | None, memory: Memory, declarations: tuple[Declaration, ...], start_s: float
+    deck: DeckModel, baseline: Baseline | None, memory: Memory, declarations: Sequence[Declaration], start_s: float
 ) -> tuple[Memory, Phase]:
     """Begin what has been declared for this window or, too late, for an earlier one."""
     due = [d for d in declarations if d.start_s < start_s + deck.window_s and d.id not in memory.taken_up]
     for declaration in sorted(due, key=lambda d: d.start_s):
-        memory = _begin(deck, baseline, replace(memory, taken_up=(*memory.taken_up, declaration.id)), declaration)
+        begin = _begin_sensor if declaration.kind == "sensor" else _begin_works
+        memory = begin(deck, baseline, replace(memory, taken_up=(*memory.taken_up, declaration.id)), declaration)
     under_way = [d for d in declarations if d.id in memory.taken_up and d.kind != "sensor" and start_s < d.end_s]
-    if (interlude := memory.interlude) and interlude.is_retrofit:
+    if memory.interlude:
+        memory = _as_declared_now(memory, memory.interlude, declarations, is_over=not under_way)
+    if memory.interlude and memory.interlude.is_retrofit:
         deck = replace(deck, baseline_days=min(RETROFIT_DAYS, 2 * deck.baseline_days))
-        if not under_way:  # a retrofit is the repair of what was known
-            memory = replace(memory, interlude=Interlude(is_retrofit=True))
     return memory, Phase(max(under_way, key=lambda d: d.end_s, default=None), deck)
 
 
-def _begin(deck: DeckModel, baseline: Baseline | None, memory: Memory, declaration: Declaration) -> Memory:
-    is_it = np.array([name == declaration.channel for name in deck.channels])
-    if declaration.kind == "sensor" and not is_it.any():  # the channel has left the site file since
-        return memory
-    sensors = memory.sensors_of(deck).replaced(is_it)
-    if baseline is None:  # what was learned so far describes another bridge, or another sensor
-        return replace(memory, learning=None, recent=None, sensors=None)
-    new_sensors = list(compress(deck.channels, sensors.unsettled))
-    if declaration.kind == "sensor" and memory.interlude is None and baseline.survives_new_sensors(new_sensors):
-        recent = memory.recent and replace(memory.recent, live=memory.recent.live & ~is_it)
-        return replace(memory, sensors=sensors, recent=recent)
-    interlude = memory.interlude or _interlude(deck, baseline, memory, declaration.start_s)
-    is_retrofit = interlude.is_retrofit or declaration.kind == "retrofit"
-    must_relearn = interlude.must_relearn or bool(new_sensors)
-    interlude = replace(interlude, is_retrofit=is_retrofit, must_relearn=must_relearn)
-    return replace(memory, sensors=sensors, learning=None, interlude=interlude)
+def with_standing_alarm(interlude: Interlude, deck: DeckModel, baseline: Baseline, memory: Memory) -> Interlude:
+    """A load that is surely one is no loss, and is not carried."""
+    local, whole = (_completed(alarm, deck, baseline, memory) for alarm in (memory.local, memory.whole))
+    local = None if local is None or local.is_surely_load else local
+    carried = None if local is None else local_change(deck, baseline, memory.recent, local)
+    return replace(interlude, local=local, whole=whole, carried=carried, first_whole=whole)
 
 
-def _interlude(deck: DeckModel, baseline: Baseline, memory: Memory, start_s: float) -> Interlude:
-    """An alarm that began after the works did is put down to them."""
-    local, whole = (s if s and s.since_s < start_s else None for s in (memory.local, memory.whole))
-    carried = carried_change(deck, baseline, memory, local, whole) if local or whole else None
-    return Interlude(local=local, whole=whole, carried=carried)
-
-
-def is_large(baseline: Baseline, memory: Memory, examination: Examination) -> bool:
-    """Whether there are grounds for an alarm that no ordinary works give."""
-    assert memory.weather is not None and memory.interlude is not None and memory.recent is not None
-    recent = memory.recent
-    floor = memory.weather.limits(memory.temperature).learned[0]
-    falls = (floor - smoothed_shifts(baseline, recent.log_hz))[baseline.usual]
-    local, missing = examination.local, examination.missing
-    is_deep = bool(local and local.kind == "damage" and local.loss > CRITICAL_LOSS and (falls > 0).any())
-    has_sunk = bool(recent.fallen[-2:].all(axis=0).any()) or not memory.interlude.is_retrofit
-    are_gone = bool(missing and missing.severity == "critical" and has_sunk)
-    return is_deep or are_gone or bool(examination.suspicions and np.sum(falls > COARSE_FALL) >= min(2, len(falls)))
-
-
-def only_standing(examination: Examination, interlude: Interlude) -> Examination:
-    """The alarm from before the works, and nothing new."""
-    return replace(examination, local=interlude.local, whole=interlude.whole, missing=None, gain_faults={}, load=None)
-
-
-def changed_nothing(deck: DeckModel, memory: Memory, examination: Examination) -> bool:
-    """Whether a day since the works shows the bridge as it was, so that its baseline can stay."""
-    assert memory.weather is not None and memory.interlude is not None
-    interlude, learning, local = memory.interlude, memory.learning, examination.local
-    if interlude.is_retrofit or interlude.must_relearn or not learning or not examination.evidence:
-        return False
-    is_sharp = memory.temperature.known and memory.weather.is_familiar(memory.temperature)
-    is_as_before = (local and local.subjects) == (interlude.local and interlude.local.subjects)
-    is_quiet = not (examination.shift or examination.missing or examination.gain_faults or examination.load)
-    is_due = learning.count == max(round(UNCHANGED_AFTER_H / deck.window_h), 3)
-    return is_due and is_sharp and is_as_before and is_quiet
-
-
-def change_to_carry(deck: DeckModel, old: Baseline, memory: Memory, examination: Examination | None) -> Array | None:
-    """What the new baseline must not take for normal: the alarm from before, or a clear loss that has come since."""
-    assert memory.interlude is not None
-    interlude, found = memory.interlude, examination and examination.local
-    fits = bool(examination and examination.evidence and examination.evidence.misfit <= 1)
-    if found and found.kind == "damage" and found.loss > CLEAR_LOSS and fits and not interlude.is_retrofit:
-        return carried_change(deck, old, memory, found, interlude.whole)
-    return interlude.carried
-
-
-def words(deck: DeckModel, phase: Phase, memory: Memory) -> str:
+def words(phase: Phase, memory: Memory) -> str:
     if phase.works:
         what = "A retrofit is" if phase.works.kind == "retrofit" else "Works are"
-        doing = f"{what} declared until {deck.moment(phase.works.end_s)}"
-    else:
-        count = memory.learning.count if memory.learning else 0
-        doing = f"Learning the bridge after the works: {count} of {phase.deck.baseline_windows} windows"
-    return doing + (". Until then only a large change raises an alarm." if memory.interlude else ".")
+        return f"{what} declared until {phase.deck.moment(phase.works.end_s)}."
+    cause = "after the works" if memory.interlude and memory.interlude.works else "with its new sensors"
+    count = memory.learning.count if memory.learning else 0
+    return f"Learning the bridge {cause}: {count} of {phase.deck.baseline_windows} windows."
+
+
+def _begin_sensor(deck: DeckModel, baseline: Baseline | None, memory: Memory, declaration: Declaration) -> Memory:
+    is_it = np.array([name == declaration.channel for name in deck.channels])
+    if not is_it.any() or len(is_it) == 1:  # it has left the site file since, or has no other to be compared with
+        return memory
+    if baseline is None:
+        return memory.afresh()
+    sensors = memory.sensors_of(deck).declared_new(is_it)
+    if memory.interlude is None and baseline.survives_new_sensors(list(compress(deck.channels, sensors.unsettled))):
+        recent = replace(memory.recent, live=memory.recent.live & ~is_it) if memory.recent else None
+        return replace(memory, sensors=sensors, recent=recent)
+    return replace(memory, sensors=sensors, learning=None, interlude=_opened(deck, baseline, memory))
+
+
+def _begin_works(deck: DeckModel, baseline: Baseline | None, memory: Memory, works: Declaration) -> Memory:
+    learned = baseline or memory.learning
+    if learned and works.end_s <= learned.windows.times_s[0]:  # all that is known was learned after them
+        return memory
+    if baseline is None:
+        return memory.afresh()
+    interlude = _without_alarms(_opened(deck, baseline, memory), works.start_s, works.end_s)
+    return replace(memory, learning=None, interlude=replace(interlude, works=(*interlude.works, works.id)))
+
+
+def _opened(deck: DeckModel, baseline: Baseline, memory: Memory) -> Interlude:
+    """Once works have begun, the alarm that stood before them is the one to carry."""
+    if memory.interlude and memory.interlude.works:
+        return memory.interlude
+    return with_standing_alarm(Interlude(), deck, baseline, memory)
+
+
+def _completed(alarm: Suspicion | None, deck: DeckModel, baseline: Baseline, memory: Memory) -> Suspicion | None:
+    """An alarm that release 0.1.0 raised was stored without its start and its size."""
+    if alarm is None or alarm.since_s or memory.recent is None:
+        return alarm
+    weather = memory.weather or first_weather(deck, baseline)
+    log_shift = typical_shift(baseline, weather.limits(memory.temperature), memory.recent)
+    since_s = float(memory.recent.times_s[-1]) - (memory.alarmed_windows - 1) * deck.window_s
+    return replace(alarm, since_s=since_s, log_shift=alarm.log_shift or log_shift)
+
+
+def _as_declared_now(
+    memory: Memory, interlude: Interlude, declarations: Sequence[Declaration], is_over: bool
+) -> Memory:
+    """Works may have been taken back. A retrofit, once it is over, is the repair of what was known."""
+    works = [d for d in declarations if d.id in interlude.works]
+    if not works and not (memory.sensors and memory.sensors.unsettled.any()):
+        # A local change shows again by itself. A shift might now pass for weather.
+        return replace(memory, interlude=None, learning=None, whole=memory.whole or interlude.first_whole)
+    retrofits = [d for d in works if d.kind == "retrofit"]
+    if retrofits and is_over:
+        interlude = _without_alarms(interlude, -np.inf, max(d.end_s for d in retrofits))
+    interlude = replace(interlude, works=tuple(d.id for d in works), is_retrofit=bool(retrofits))
+    return replace(memory, interlude=interlude)
+
+
+def _without_alarms(interlude: Interlude, start_s: float, end_s: float) -> Interlude:
+    """An alarm that began in that period, or just after it, is put down to the works."""
+
+    def began_then(alarm: Suspicion | None) -> bool:
+        return alarm is not None and start_s <= alarm.since_s <= end_s + SLOWEST_ALARM_S
+
+    if began_then(interlude.local):
+        interlude = replace(interlude, local=None, carried=None)
+    return replace(interlude, whole=None) if began_then(interlude.whole) else interlude
