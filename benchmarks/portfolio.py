@@ -21,7 +21,6 @@ from triage_functions import FUNCTIONS, mechanisms, uniform
 
 OUTPUT = Path(__file__).with_name("output")
 UNSEEN = 2000
-LEAST_SPREAD = 0.02  # of η; below it there is nothing to look up, and the shares are those of noise
 
 
 def trained(function, rows, rng):
@@ -96,8 +95,6 @@ def shapley():
         solver, whole, regret = [], [], []
         for _ in range(20):
             bridge, unknown = uniform(rng, 1, 8), rng.permutation(names)[:players].tolist()
-            while variance_removed(bridge, unknown, 0) > -(LEAST_SPREAD**2):
-                bridge, unknown = uniform(rng, 1, 8), rng.permutation(names)[:players].tolist()
             worth = np.array([variance_removed(bridge, unknown, number) for number in range(2**players)])
             exact = exact_shapley(worth, players) / (total := worth[-1] - worth[0])
             solver.append(np.abs(matrix @ worth[coalitions @ (1 << np.arange(players))] / total - exact).max())

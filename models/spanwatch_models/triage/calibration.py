@@ -12,7 +12,7 @@ NOMINAL = 2 * ndtr(SIGMAS) - 1
 ASSURANCE = 0.8  # that the true coverage is no less than nominal: the paper, too, errs on the wide side
 LEVELS = np.arange(1, 20) / 20
 CRITICAL_RANGE = (0.5, 1.5)
-MIN_CRITICAL_ROWS = 50
+MIN_CRITICAL_ROWS = 100  # with fewer, their largest error alone would set κ
 FOLDS = 5
 
 
