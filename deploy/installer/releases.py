@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from machine import CHECKOUT, UNITS, Failure, Machine, call
+from machine import CHECKOUT, UNITS, Failure, Machine, call, say
 
 EXTRAS_FILE = "extras.txt"  # among a bundle's wheels
 GLIBC_TAGS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 37)))  # up to Debian 12's
@@ -27,7 +27,10 @@ print(*(extra for extra in complete if complete[extra] and extra not in ("all", 
 def make_release(machine: Machine, source: str, extras: set[str]) -> Path:
     """It has the extras of the one in use as well."""
     if (python := machine.program / "bin/python").exists():
-        extras = extras | set(call(python, "-I", "-c", INSTALLED_EXTRAS).split())
+        try:
+            extras = extras | set(call(python, "-I", "-c", INSTALLED_EXTRAS).split())
+        except Failure:  # as after an upgrade of the system's Python, which this installation is to cure
+            say("The installed release does not run, so its extras are unknown. Name them with --extras.")
     release = machine.releases / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
     release.mkdir()
     try:
