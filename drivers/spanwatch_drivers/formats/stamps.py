@@ -117,7 +117,7 @@ def _parse_whole(stamps: list[str], order: DateOrder) -> Array:
     times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if (other := times.isna() & texts.notna()).any():
         times[other] = pd.to_datetime(texts[other], format="mixed", utc=True, errors="coerce").dt.as_unit("us")
-    return np.asarray((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=float)
+    return np.asarray((times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), dtype=float)
 
 
 def _year_first(stamp: str, order: DateOrder) -> str | None:
@@ -128,7 +128,7 @@ def _year_first(stamp: str, order: DateOrder) -> str | None:
         day, month = (found[1], found[3]) if order == "day-first" else (found[3], found[1])
         year = found[4].rjust(3, "0").rjust(4, "2")
         return f"{year}-{month:0>2}-{day:0>2}{stamp[found.end() :]}" if int(month) <= 12 else None
-    return stamp if DATE.match(stamp) else None
+    return re.sub(r"^(\d{8})_", r"\1T", stamp) if DATE.match(stamp) else None
 
 
 def parse_moment(stamp: str, declared: DateOrder | None = None) -> datetime | None:
