@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch_drivers.formats.zones import moment
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.suspicion import percent
+from spanwatch_models.assessment.suspicion import moved
 from spanwatch_models.history.chart import Chart
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.patterns.naming import TOO_FEW_MODES, Patterns
@@ -78,8 +78,9 @@ class Reasons:
         shifts = np.nan_to_num(nan_median(self.chart.corrected[latest]))
         clarity = np.abs(shifts) / self.stds
         named = [mode for mode in np.argsort(-clarity) if clarity[mode] >= NAMED_SHARE * clarity.max()]
-        moves = ", ".join(f"{self.modes[mode]} is {_moved(shifts[mode])}" for mode in named[:MOST_NAMED])
-        sentences = [f"{since}: {moves} than weather explains."]
+        moves = ", ".join(f"{self.modes[mode]} is {moved(shifts[mode])}" for mode in named[:MOST_NAMED])
+        against = "weather explains" if np.isfinite(self.at_c[latest]).any() else "in the baseline, weather included"
+        sentences = [f"{since}: {moves} than {against}."]
         if len(named) > MOST_NAMED:
             sentences.append(f"{len(named) - MOST_NAMED} more moved too.")
         if self.chart.is_lone[row] and len(named) == 1 < len(self.modes):
@@ -89,7 +90,3 @@ class Reasons:
         elif self.has_scenarios:
             sentences.append(TOO_FEW_MODES)
         return " ".join(sentences)
-
-
-def _moved(shift: float) -> str:
-    return f"{percent(abs(np.expm1(shift)))} % {'lower' if shift < 0 else 'higher'}"

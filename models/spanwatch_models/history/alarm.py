@@ -9,17 +9,32 @@ from spanwatch_models.assessment.local_change import GROSS_MISFIT, PASSING_SPELL
 from spanwatch_models.assessment.verdict import PERSISTENCE
 
 GROSS_SPELL_H = 6.0
-LONE_SPELL_H = 48.0  # a tracker can follow the wrong mode for a day
+SLIGHT_MISFIT = 1.5  # a gale or a heat wave can do this much
+DOUBTFUL_SPELL_H, STRAY_SPELL_H = 48.0, 7 * 24.0  # a tracker can follow the wrong mode for days
+STRAY_SHIFT, STRAY_RATIO, LEAST_WITNESSES = 0.04, 8, 2
 
 
-def patience_h(novelty: Array, is_lone: Mask) -> Array:
-    return np.select([is_lone, novelty > GROSS_MISFIT], [LONE_SPELL_H, GROSS_SPELL_H], PASSING_SPELL_H)
+def patience_h(novelty: Array, is_lone: Mask, means: Array) -> Array:
+    """For each pool. `means` are (pools, modes)."""
+    return np.select(
+        [is_lone & _has_stray(means), is_lone | (novelty < SLIGHT_MISFIT), novelty > GROSS_MISFIT],
+        [STRAY_SPELL_H, DOUBTFUL_SPELL_H, GROSS_SPELL_H],
+        PASSING_SPELL_H,
+    )
+
+
+def _has_stray(means: Array) -> Mask:
+    """Whether one mode has leapt while the others stand still, which hardly any damage does."""
+    sizes, seen = np.abs(means), np.isfinite(means).sum(axis=1)
+    largest = np.nan_to_num(sizes).max(axis=1)
+    still = (sizes < largest[:, None] / STRAY_RATIO).sum(axis=1)
+    return np.asarray((largest > STRAY_SHIFT) & (still >= np.maximum(LEAST_WITNESSES, seen / 2)))
 
 
 @dataclass
 class Alarm:
     step_h: float  # from one pool to the next
-    change: Array  # (modes,): the latest pool that lay above the limit
+    change: Array  # (modes,): as each last showed in a pool above the limit
     suspicious: int = 0  # pools in a row
     onset: int = -1  # the row at which they began
     is_raised: bool = False
@@ -39,9 +54,13 @@ class Alarm:
                 onsets[i] = self.onset
         return onsets
 
-    def changes(self, means: Array, suspicious: Mask) -> Array:
-        """For each pool (pools, modes), the change that an alarm would rest on then."""
-        latest = np.maximum.accumulate(np.where(suspicious, np.arange(1, len(means) + 1), 0))
-        changes = np.nan_to_num(np.vstack([self.change, means]))[latest]
+    def changes(self, means: Array, suspicious: Mask, icy: Mask) -> Array:
+        """For each pool (pools, modes), the change that an alarm would rest on then.
+
+        Ice is no part of it, or the thaw would contradict the alarm.
+        """
+        shown = suspicious[:, None] & np.isfinite(means) & ~(icy[:, None] & (means > 0))
+        latest = np.maximum.accumulate(shown * np.arange(1, len(means) + 1)[:, None])
+        changes = np.take_along_axis(np.vstack([self.change, means]), latest, axis=0)
         self.change = changes[-1]
-        return np.asarray(changes)
+        return changes

@@ -95,10 +95,10 @@ def _watch(chart: Chart, normal: Normal, rows: Rows, span: range, first_judged: 
         is_lone = np.where(leads, short.found.is_lone, long.found.is_lone)[own]
         onsets = np.full(len(ends), -1)
         if start >= first_judged and (alarm.is_raised or alarm.suspicious or (novelty > 1).any()):
-            changes = np.zeros(short.means.shape)
-            changes[own] = alarm.changes(np.where(leads[:, None], short.means, long.means)[own], novelty > 1)
+            changes, means = np.zeros(short.means.shape), np.where(leads[:, None], short.means, long.means)[own]
+            changes[own] = alarm.changes(means, novelty > 1, long.frosty[own])
             clears = (novelty < STILL_POOR) & long.contradict(changes)[own]
-            onsets = alarm.follow(ends, novelty, patience_h(novelty, is_lone), clears)
+            onsets = alarm.follow(ends, novelty, patience_h(novelty, is_lone, means), clears)
         held = (np.arange(start, stop) - start) // step  # each row takes the latest pool's result
         chart.novelty[start:stop], chart.onsets[start:stop] = novelty[held], onsets[held]
         chart.is_lone[start:stop], chart.unfamiliar[start:stop] = is_lone[held], short.beyond_learned()[own][held]

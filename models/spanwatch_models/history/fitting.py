@@ -13,6 +13,7 @@ from spanwatch_models.robust import nan_median
 
 LEAST_SHARE = 0.25  # of the baseline's rows, for those of one kind to stand for all
 LEAST_OUTLIER_STD = 2e-4  # in log frequency
+FOLDS, FOLD_BLOCK_H = 4, 14 * 24.0
 
 
 def expected_shifts(weather: Weather, at_c: Array) -> Array:
@@ -36,7 +37,17 @@ def fit_weather(baseline: Rows, shifts: Array) -> tuple[Weather, Weather, Array,
         weather = slopes.learn_many(kept, at_c, baseline.row_h)
         thawed = slopes.learn_many(kept[~baseline.frosty], at_c[~baseline.frosty], baseline.row_h)
         residuals = shifts - expected_shifts(weather if baseline.frosty[calm].any() else thawed, at_c)
-    return weather, thawed, residuals, calm
+    learned = np.where((baseline.frosty & ~baseline.frosty[calm].any())[:, None], np.nan, kept)
+    return weather, thawed, shifts - _expected_by_other_weeks(slopes, learned, at_c, baseline), calm
+
+
+def _expected_by_other_weeks(slopes: Weather, shifts: Array, at_c: Array, baseline: Rows) -> Array:
+    """A degree's offset takes up the slow noise of its own few days, so their residuals would understate that."""
+    block = max(min(baseline.count_in(FOLD_BLOCK_H), len(baseline) // (2 * FOLDS)), 1)
+    folds, expected = np.arange(len(baseline)) // block % FOLDS, np.empty(shifts.shape)
+    for own in np.equal.outer(np.arange(FOLDS), folds):
+        expected[own] = expected_shifts(slopes.learn_many(shifts[~own], at_c[~own], baseline.row_h), at_c[own])
+    return expected
 
 
 def mistracked(log_hz: Array, expected: Array, stds: Array) -> Mask:

@@ -21,6 +21,7 @@ LEAST_THAWED_H = 12.0
 SLOPE_SHARE, UNEVEN_SLOPE_SHARE, LEAST_SLOPE_PER_C = 0.25, 0.1, 4e-5
 LEARNED_LATER, ACROSS_WORKS = 0.25, 0.5  # how much of that doubt stays once a degree is learned, or after works
 UNKNOWN_STD_C, UNKNOWN_DISTANCE_C = 6.0, 15.0  # for a row whose temperature is blank
+OTHER_SEASON_STD_C = 1.0  # of the structure against its probe: sun and stored heat differ from season to season
 # With no thermometer at all, what the seasons that the baseline has not seen may add: in units of the weather that
 # it did see, and in log frequency.
 UNSEEN_WEATHER, UNEVEN_SHARE = 2.0, 0.25
@@ -139,8 +140,9 @@ class Normal:
         never_thawed = self.thawed.sums[0].sum(axis=0) < LEAST_THAWED_H
         covariance = covariance + np.diag(never_thawed * (THAW_FALL / 3) ** 2)
         distances_c = np.where(is_blank, UNKNOWN_DISTANCE_C, self._distances_c(at_c))
-        blank = UNKNOWN_STD_C**2 * np.outer(slopes, slopes)
-        return np.asarray(covariance + distances_c[:, None, None] ** 2 * per_c2 + is_blank[:, None, None] * blank)
+        errors_c = np.where(is_blank, UNKNOWN_STD_C, OTHER_SEASON_STD_C * self.unseen)
+        covariance = covariance + np.multiply.outer(errors_c**2, np.outer(slopes, slopes))
+        return np.asarray(covariance + np.multiply.outer(distances_c**2, per_c2))
 
     def report(self) -> tuple[ModeReport, ...]:
         usual_c = nan_median(self.baseline_c)[None]

@@ -12,6 +12,7 @@ from spanwatch_models.robust import nan_median
 DAY_S = 86400
 STUCK_H = 96.0  # longer than on a site: tables round temperatures, or repeat a day's mean in each of its rows
 ICE_FREE_C = 10.0  # no ice outlasts a day this warm
+DROPOUT_LEAP_C = 5.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Rows:
     @classmethod
     def of(cls, times_s: Array, frequencies_hz: Array, probes_c: Array) -> Self:
         """From rows in time order, with `probes_c` (rows, probes). Rows with no frequency give only a temperature."""
-        filtered_c, frosty = _felt_temperatures(times_s, nan_median(probes_c, axis=1))
+        filtered_c, frosty = _felt_temperatures(times_s, nan_median(_without_dropouts(probes_c), axis=1))
         kept = np.isfinite(frequencies_hz).any(axis=1)
         times_s = times_s[kept]
         return cls(times_s, np.log(frequencies_hz[kept]), filtered_c[kept], frosty[kept], spacing_h(times_s))
@@ -59,6 +60,16 @@ def spacing_h(times_s: Array) -> float:
     per_day = np.median(np.repeat(counts, counts))  # a table that changes its pace goes by most of its rows
     step_h = float(np.median(np.diff(times_s))) / 3600
     return max(24 / float(per_day), step_h)
+
+
+def _without_dropouts(probes_c: Array) -> Array:
+    """Loggers write 0 for a probe that gives nothing. A real 0 °C is not reached in one leap."""
+    cleaned_c = probes_c.copy()
+    for column in cleaned_c.T:
+        read = np.flatnonzero(np.isfinite(column))
+        last_other = np.maximum.accumulate(np.where(column[read] != 0, read, read[:1]))
+        column[read[(column[read] == 0) & (np.abs(column[last_other]) > DROPOUT_LEAP_C)]] = np.nan
+    return cleaned_c
 
 
 def _felt_temperatures(times_s: Array, readings_c: Array) -> tuple[Array, Mask]:
