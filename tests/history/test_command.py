@@ -128,3 +128,28 @@ def test_the_summary_the_chart_and_the_saved_table_agree_with_python(path, tmp_p
     assert "Latest, 2026-08-28: normal" in done.output
     assert "<svg" in (tmp_path / "a.svg").read_text()
     assert list(pd.read_csv(tmp_path / "a.csv").state) == list(history.to_frame().state)
+
+
+def test_works_with_no_end_in_sight_may_end_in_the_year_9999(path):
+    assert verdicts(path, "--retrofit", "2026-07-25", "9999-12-31")[-1][1] == "learning"
+
+
+def test_stamps_as_in_file_names_are_read(frame, path, tmp_path):
+    frame.assign(time=frame.time.dt.strftime("%Y%m%d_%H%M%S")).to_csv(tmp_path / "named.csv", index=False)
+
+    assert verdicts(tmp_path / "named.csv") == verdicts(path)
+
+
+def test_patterns_says_when_the_test_ends_before_the_table_begins(path, tmp_path):
+    (tmp_path / "scenarios.csv").write_text("mode,D1\n1,-1\n2,-2\n")
+
+    done = run("patterns", path, "--scenarios", tmp_path / "scenarios.csv", *OPTIONS[2:], "--test-until", "2020-01-01")
+
+    assert done.exit_code == 2 and "a later --test-until" in " ".join(done.output.split())
+
+
+@pytest.mark.parametrize("stamp", ["0001-01-01", "9999-12-31"])
+def test_a_placeholder_for_a_date_is_refused(path, stamp):
+    path.write_text(path.read_text().replace("2026-08-01", stamp))
+
+    assert f"'{stamp}' is no time of a measurement" in refusal(path, *OPTIONS)

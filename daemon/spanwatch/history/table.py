@@ -24,6 +24,7 @@ from spanwatch_models.errors import InputError
 
 MAX_BYTES, MAX_MODES = 2**29, 64
 MOST_SHARED_TIMES = 0.2  # of the rows: an hour repeats when the clocks go back, but not all day
+FURTHEST_S = 200 * 365 * DAY_S  # from 1970: databases write the year 1 or 9999 for a missing date
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,9 @@ def _times_s(time: TimeColumn, frame: Any, date_order: DateOrder | None) -> Arra
     if others:
         raise InputError(_ambiguous(time.first_stamp))
     time.refuse_unreadable(frame, times_s)
+    if (wild := np.abs(times_s) > FURTHEST_S).any():
+        cell = str(frame[time.columns[0]][wild].iloc[0])
+        raise InputError(f"{cell[:40]!r} is no time of a measurement. Correct that row, or remove it.")
     return times_s
 
 

@@ -100,9 +100,11 @@ def train_patterns(
         table = replace(table, modes=modes, frequencies_hz=table.frequencies_hz[:, columns])
     if test_until is not None:
         table = table.before(period_s(test_until, "--test-until", date_order)[1])
+    if not len(table.times_s):
+        raise InputError(f"{table.source} has no row to train on. Give more rows, or a later --test-until.")
     if train_until is not None:
         return try_patterns(table, given, period_s(train_until, "--train-until", date_order)[1])
-    return try_patterns(table, given, float(np.median(table.times_s)) if len(table.times_s) else 0)
+    return try_patterns(table, given, float(np.median(table.times_s)))
 
 
 def _of_site(path: str | Path, scenarios: str | Path | None, deck_id: str | None) -> tuple[FrequencyTable, Scenarios]:
