@@ -71,6 +71,17 @@ def test_after_an_earthquake_changed_bridges_come_first_then_mute_ones_then_the_
     assert [site["site"] for site in earlier["bridges"]] == ["g"]
 
 
+def test_two_sites_shaken_within_a_minute_felt_an_earthquake_whatever_they_guessed(desk, weir):
+    shock = desk.now - timedelta(hours=2)
+    desk.hear(*(weir.shaking(shock + timedelta(seconds=s), 1.0, likely="impact") for s in (0, 10)))
+    desk.hear(StandIn("later").shaking(shock + timedelta(minutes=5), 1.0, likely="impact"))
+    assert fleet_json("quake", desk.file)["bridges"] == []
+
+    desk.hear(StandIn("near").shaking(shock + timedelta(seconds=50), 2.0, likely="impact"))
+
+    assert [site["site"] for site in fleet_json("quake", desk.file)["bridges"]] == ["near", "weir"]
+
+
 def test_a_shock_that_is_dated_ahead_is_ranked_but_hides_no_real_one(desk, weir):
     desk.hear(StandIn("ahead").shaking(desk.now + timedelta(days=8), 1.0))
     alone = fleet_json("quake", desk.file)["bridges"]

@@ -213,7 +213,7 @@ create table shaking_records (
     seq integer not null,
     primary key (site, started)
 );
-create index earthquakes on shaking_records (started) where likely = 'earthquake';
+create index shakings_by_time on shaking_records (started);
 
 create table refused (
     id integer primary key,

@@ -16,6 +16,12 @@ from spanwatch.strict_json import iso_utc
 
 SEQUENCE = timedelta(days=3)  # so that an aftershock does not hide the main shock
 SAME_SHOCK = timedelta(minutes=2)
+# A short earthquake looks like an impact, but no impact shakes two sites within a minute.
+EARTHQUAKES = """select started from shaking_records shock where started between ? and ? and (
+    likely = 'earthquake' or exists (
+        select 1 from shaking_records other where other.site != shock.site and other.started
+        between strftime('%Y-%m-%dT%H:%M:%SZ', shock.started, '-1 minute')
+        and strftime('%Y-%m-%dT%H:%M:%SZ', shock.started, '+1 minute')))"""
 HEARD_EVERY = timedelta(minutes=20)  # a little more than the time between a site's `health` messages
 FAR_FUTURE = datetime(3000, 1, 1, tzinfo=UTC)  # a wrong clock, or a fast simulation, dates a shock ahead
 URGENT = ("fallen", "alarm", "silent")  # these go before any peak
@@ -59,8 +65,7 @@ class Ranking:
 
 
 def latest_earthquake(db: Database, until: datetime) -> datetime | None:
-    sql = "select max(started) from shaking_records where likely = 'earthquake' and started <= ?"
-    started = value(db, sql, iso_utc(until + CLOCK_SLACK))
+    started = value(db, f"{EARTHQUAKES} order by 1 desc limit 1", "", iso_utc(until + CLOCK_SLACK))
     return datetime.fromisoformat(started) if started else None
 
 
@@ -68,14 +73,13 @@ def rank(db: Database, now: datetime, since: datetime | None = None, until: date
     """By default the period is the three days up to the latest earthquake."""
     until = until or latest_earthquake(db, now) or latest_earthquake(db, FAR_FUTURE) or now
     period = iso_utc(since or (latest_earthquake(db, until) or until) - SEQUENCE), iso_utc(until)
-    sql = "select started from shaking_records where likely = 'earthquake' and started between ? and ? order by 1"
-    quakes = [datetime.fromisoformat(started) for (started,) in db.execute(sql, period)]
+    quakes = [datetime.fromisoformat(started) for (started,) in db.execute(f"{EARTHQUAKES} order by 1", period)]
     if not quakes:
         return Ranking(None, None, [])
     shocks = defaultdict(list)
     sql = "select * from shaking_records where started between ? and ?"
     for shock in rows(db, sql, iso_utc(quakes[0] - SAME_SHOCK), iso_utc(quakes[-1] + SAME_SHOCK)):
-        if shock["likely"] == "earthquake" or _is_near(shock["started"], quakes, SAME_SHOCK):
+        if _is_near(shock["started"], quakes, SAME_SHOCK):
             shocks[shock["site"]].append(shock)
     healths = dict(db.execute("select site, time from health").fetchall())
     found = [
