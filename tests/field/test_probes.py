@@ -8,7 +8,7 @@ from field.fittings import arduino, modbus_rtu, modbus_tcp, probe_table, termina
 from service.harness import free_port, plain_site, wait_for
 from spanwatch.settings.probes import ProbeSettings, lines_of
 from spanwatch.settings.site import load_site
-from spanwatch_drivers.probes import lines, modbus, printout
+from spanwatch_drivers.probes import lines, modbus, printout, serial_line
 from spanwatch_drivers.probes.lines import listening
 from spanwatch_models.errors import InputError
 
@@ -43,6 +43,10 @@ def first_reports(*probes, until=lambda report: True):
         ("Starting in 3", (None, None), (None, None)),
         ("48 %", (None, None), (None, None)),
         ("V=12.1", (None, None), (None, None)),
+        ("12.1 V", (None, None), (None, None)),
+        ("H 48", (None, None), (None, 48)),
+        ("50 °F", (None, None), (10, None)),
+        ("7.5 degC", (None, None), (7.5, None)),
     ],
 )
 def test_what_sketches_print_is_read_and_what_is_ambiguous_is_not(line, fields, expected):
@@ -87,6 +91,36 @@ def test_an_absurd_or_unreadable_printout_is_named(text, problem):
 
     assert report.temperature_c is None
     assert problem in report.problem
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [(b"21.5\n48.0\n", [None] * 2), (b"T: 21.5\n42\n", [None] * 2), (b"21.5\n-127\n21.6\n", [21.5, None, 21.6])],
+)
+def test_lines_that_give_different_temperatures_in_turn_are_not_guessed_at(text, expected):
+    with (
+        terminal() as (device, far),
+        closing(lines_of([ProbeSettings(name="air", kind="serial", device=device)])[0]) as line,
+    ):
+        line.read()
+        os.write(far, b"\n" + text)
+
+        assert [report.temperature_c for report in wait_for(line.read)] == expected
+
+
+def test_a_board_that_hangs_is_reset_by_opening_its_port_again(monkeypatch):
+    monkeypatch.setattr(lines, "RETRY_S", 0.01)
+    monkeypatch.setattr(serial_line, "SILENT_S", 0)
+    opened, open_port = [], serial_line.open_port
+    monkeypatch.setattr(serial_line, "open_port", lambda port, timeout_s: opened.append(port) or open_port(port, 0.01))
+    heard = []
+    with (
+        terminal() as (device, _),
+        listening(lines_of([ProbeSettings(name="air", kind="serial", device=device)]), heard.append),
+    ):
+        wait_for(lambda: len(opened) > 1)
+
+    assert "prints nothing" in heard[0].problem
 
 
 def test_an_unplugged_arduino_is_reported_and_read_again_when_it_is_back(tmp_path, monkeypatch):

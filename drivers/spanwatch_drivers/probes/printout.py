@@ -5,14 +5,15 @@ import re
 Field = int | str | None  # a place among the numbers, from 1; a label; or None for the usual labels
 TEMPERATURE_LABELS = r"(?:t|temp|temperature|temperatura)(?:_?c|_?\d)?"
 HUMIDITY_LABELS = r"(?:h|rh|hum|humidity|humedad)(?:_?\d)?"
-FAHRENHEIT = r"(?P<fahrenheit>\s*[°º*\ufffd]?\s*F\b)?"
+DEGREES = r"\s*(?:[°º*\ufffd]|deg(?:rees)?)?\s*"
+FAHRENHEIT, CELSIUS = rf"(?P<fahrenheit>{DEGREES}F\b)?", rf"{DEGREES}[C℃]?"
 
 
 def temperature_c(line: str, field: Field) -> float | None:
     """None if the line does not hold it, or holds several."""
     found = _find(line, field, TEMPERATURE_LABELS)
-    if field is None and not found and "%" not in line and not _labelled(line, r"\w+", separator="[:=]"):
-        found = _numbers(line)
+    if field is None and (lone := re.fullmatch(f"{_number('.')}{CELSIUS}[,;]?", line, re.IGNORECASE)):
+        found = [lone]
     return _only(found)
 
 
@@ -33,8 +34,8 @@ def _find(line: str, field: Field, usual_labels: str) -> list[re.Match[str]]:
     return _labelled(line, re.escape(field) if field else usual_labels)
 
 
-def _labelled(line: str, label: str, separator: str = r"[:=\s]") -> list[re.Match[str]]:
-    between = rf"""["']?(?:\s*[(\[][^)\]F]{{0,8}}[)\]])?\s*{separator}[\s"']*"""  # it may hold a unit in brackets
+def _labelled(line: str, label: str) -> list[re.Match[str]]:
+    between = r"""["']?(?:\s*[(\[][^)\]F]{0,8}[)\]])?\s*[:=\s][\s"']*"""  # it may hold a unit in brackets
     return list(re.finditer(rf"(?<!\w){label}{between}{_number('.,')}", line, re.IGNORECASE))
 
 
