@@ -117,10 +117,11 @@ class Bench:
     def __init__(self, site_file, pipeline):
         self.folder, self.site, self.pipeline = site_file.parent, pipeline.site, pipeline
         self.samples = SampleStore(open_folder(self.site.data_dir), self.site.channel_names, pipeline.grid)
+        self.told = []
         self.restart()
 
     def restart(self):
-        self.lookout = Lookout(self.site, self.samples)
+        self.lookout = Lookout(self.site, self.samples, lambda *event: self.told.append(event))
         self.now_s = self.lookout.progress_s
 
     def record(self, block):

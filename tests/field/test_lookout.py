@@ -90,6 +90,7 @@ def test_a_polled_probe_that_fails_is_shown_in_minutes_and_stays_under_alert_unt
         assert (bench.lookout.probes[0]["problem"], bench.alerts("probe")) == ("does not answer", [])
         bench.wait(720)
         assert "Probe air does not answer." in bench.alerts("probe")[0]
+        assert bench.told == [("driver_notice", "Probe air does not answer.")]
 
         bench.restart()
         bench.wait()

@@ -29,12 +29,12 @@ MOST_WAITING = 10_000  # news, while the database cannot be written
 class Lookout:
     """Make it at start-up, where it refuses what is wrong; give `run` a thread, and `hear` the recorder's news."""
 
-    def __init__(self, site: Site, samples: SampleStore) -> None:
+    def __init__(self, site: Site, samples: SampleStore, tell: Callable[[str, str], None]) -> None:
         EventFiles(site).load_traffic()
         self._samples, self._desk = samples, Desk(database.connect(site.data_dir), site)
         self.progress_s = now_s = time.monotonic()
         self._shakings, self._signal = ShakingWatch(self._desk, now_s), SignalWatch(self._desk, now_s)
-        self._probes = ProbeWatch(self._desk, now_s)
+        self._probes = ProbeWatch(self._desk, now_s, tell)
         self._news: deque[News] = deque(maxlen=MOST_WAITING)
         self._urgent: deque[News] = deque(maxlen=MOST_WAITING)
         self._look_due_s = 0.0

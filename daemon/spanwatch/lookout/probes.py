@@ -1,5 +1,6 @@
 """Which probes are sound, from what the recorder hears of them and from the readings of the newest window."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -24,8 +25,9 @@ class _Polled:
 
 
 class ProbeWatch:
-    def __init__(self, desk: Desk, now_s: float) -> None:
-        self._desk, self._site, self._started_s = desk, desk.site, now_s
+    def __init__(self, desk: Desk, now_s: float, tell: Callable[[str, str], None]) -> None:
+        self._desk, self._site, self._started_s, self._tell = desk, desk.site, now_s, tell
+        self._told: set[str] = set()  # the probes that are set aside
         self._polled = {name: _Polled() for name in source_of(desk.site).probe_names(desk.site)}
         self._absurd: dict[str, ProbeReport] = {}  # the last of each of the driver's own probes
         self._window: str | None = None
@@ -52,6 +54,9 @@ class ProbeWatch:
         shown = self._faults | self._failing(now_s, SHOWN_AFTER_S)
         self.rows = [self._row(name, shown.get(name)) for name in sorted({*self._polled, *self._values_c, *shown})]
         if not self._desk.alerts("signal_lost"):  # the probes are read in the process that has failed
+            for name in sorted(shown.keys() - self._told):
+                self._tell("driver_notice", f"Probe {name} {shown[name]}.")
+            self._told = set(shown)
             self._mind_alert(self._faults | self._failing(now_s, ALERT_AFTER_S))
 
     def _gauge(self, start: datetime) -> None:

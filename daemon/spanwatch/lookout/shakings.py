@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -38,9 +39,16 @@ class ShakingWatch:
         """It compares one event at most, so that news of the next never waits long."""
         for shaking, heard_s in self.waiting.values():
             if no_more_come or now_s - heard_s >= self._patience_s or has_archived(shaking.started + UNTIL):
-                self._publish(compared(self._site, shaking, partial(archived_blocks, self._site)))
+                self._publish(self._compared(shaking))
                 del self.waiting[shaking.started]
                 return
+
+    def _compared(self, shaking: Shaking) -> Shaking:
+        try:
+            return compared(self._site, shaking, partial(archived_blocks, self._site))
+        except Exception:  # it would fail again, after every restart too, and hold up the other watches
+            log.exception("The modes before and after an event could not be compared")
+            return replace(shaking, stage="compared", outcome="unknown")
 
     def _publish(self, shaking: Shaking) -> None:
         message = sentence(self._site, shaking)

@@ -89,7 +89,7 @@ class Daemon:
         self._housekeeping = Housekeeping(self._ring, self._events, source_of(site).is_live)
         self._analyst = Analyst(pipeline, self._samples, temperatures, self._events)
         self._schedule = Schedule(self._analyst.catch_up, pipeline.grid.length, CLOCK_GRACE)
-        self._lookout = Lookout(site, self._samples)
+        self._lookout = Lookout(site, self._samples, self._events.tell)
         self._supervisor = Supervisor(site, self._analyst.judged_until, self._events.tell, self._lookout.hear)
         self._publisher = Publisher(site, site.mqtt, outbox, self._events) if site.mqtt else None
         self._dashboard = HostedDashboard(site)
