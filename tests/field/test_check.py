@@ -44,6 +44,7 @@ def test_a_sound_site_passes_and_nothing_is_stored(tmp_path):
     sound = {check["part"] for check in report["checks"] if check["state"] == "ok"}
     assert (result.exit_code, report["ready"]) == (0, True)
     assert {"settings", "model", "signal", "channel A10", "modes", "wiring", "probe air", "disk"} <= sound
+    assert any(check["state"] == "warning" and "simulated" in check["message"] for check in report["checks"])
     assert files_in(tmp_path) == before
 
 
@@ -121,6 +122,20 @@ def test_a_loggers_newest_files_are_read_and_left_for_the_daemon(tmp_path):
 
     assert list(to_fix(check_site(site_file))) == ["channel b"]
     assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize(("ahead_h", "states"), [(0, ["ok"]), (2, ["ok", "fix"]), (-48, ["ok", "warning"])])
+def test_a_logger_in_the_wrong_time_zone_or_one_that_has_stopped_is_named(tmp_path, ahead_h, states):
+    site = load_site(plain_site(tmp_path))
+    store = SampleStore(open_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
+    store.add(Block(datetime.now(UTC) + timedelta(hours=ahead_h, seconds=-30), RATE_HZ, vibration(30)))
+
+    with exclusive(site.data_dir):
+        assert [check.state for check in check_site(site) if check.part == "signal"] == states
+
+
+def test_a_listening_time_that_is_no_number_is_refused(tmp_path):
+    assert CliRunner().invoke(main, ["check", str(plain_site(tmp_path)), "--seconds", "nan"]).exit_code == 2
 
 
 @pytest.mark.parametrize(("age_s", "is_fresh"), [(0, True), (3600, False)])

@@ -11,10 +11,10 @@ from spanwatch.cli.common import json_option, print_json, progress_bar, site_arg
 @site_argument
 @click.option(
     "--seconds",
-    type=click.FloatRange(1, 1800),
+    type=float,
     default=300,
     show_default=True,
-    help="How long to listen to live hardware. Modes need minutes.",
+    help="How long to listen to live hardware, up to 1800. Modes need minutes.",
 )
 @json_option
 def command(site_file: Path, seconds: float, as_json: bool) -> None:

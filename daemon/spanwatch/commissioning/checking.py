@@ -10,19 +10,19 @@ from spanwatch.commissioning.findings import Check, guarded
 from spanwatch.commissioning.link import check_broker, check_targets
 from spanwatch.commissioning.listening import STORED, Heard, listen
 from spanwatch.commissioning.sensors import check_decks, check_model, part_of
-from spanwatch.service.archive.files import find_folder
-from spanwatch.service.archive.reading import archived_blocks
-from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.archive.reading import archived_blocks, samples_of
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site, load_site
-from spanwatch.status import site_status
+from spanwatch.status import duration, site_status
 from spanwatch.store.lock import is_held
 from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid, assemble
 from spanwatch_drivers.protocol import ProbeReport
+from spanwatch_models.errors import InputError
 
-SECONDS = 300
+SECONDS, MOST_SECONDS = 300, 1800
 FRESH_S = 180  # live samples reach the archive once a minute
+LOGGER_AHEAD, LOGGER_BEHIND = timedelta(minutes=20), timedelta(hours=1)
 Progress = Callable[[str, int, int], None]
 
 
@@ -30,6 +30,8 @@ def check_site(
     site: Site | str | PathLike[str], seconds: float = SECONDS, progress: Progress = lambda stage, done, total: None
 ) -> list[Check]:
     """Live hardware is listened to for `seconds`. Beside a running daemon, its archive and its report are read."""
+    if not 1 <= seconds <= MOST_SECONDS:
+        raise InputError(f"seconds must be from 1 to {MOST_SECONDS}.")
     site = site if isinstance(site, Site) else load_site(Path(site))
     checker = _Checker(site)
     return [
@@ -55,15 +57,14 @@ class _Checker:
     def daemon(self) -> Iterator[Check]:
         if not self.is_running:
             yield Check("daemon", "warning", "It is not running. Start it before you leave, and check again.")
-        elif problems := site_status(self._site).problems:
-            others = (problem for problem in problems if problem["kind"] != "probe")  # which have their own lines
-            yield from (Check("daemon", "fix", problem["message"]) for problem in others)
+        elif problems := [p for p in site_status(self._site).problems if p["kind"] != "probe"]:  # they have their lines
+            yield from (Check("daemon", "fix", problem["message"]) for problem in problems)
         else:
-            yield Check("daemon", "ok", "It runs, and reports no problem.")
+            yield Check("daemon", "ok", "It runs.")
 
     def clock(self) -> Iterator[Check]:
         is_live = self._site.acquisition.driver and source_of(self._site).is_live
-        archived_until = self._archived_until() if is_live else None
+        archived_until = samples_of(self._site).last_sample_end() if is_live else None
         yield from check_clock(datetime.now(UTC), archived_until)
 
     def signal(self, seconds: float, progress: Progress) -> Iterator[Check]:
@@ -81,6 +82,7 @@ class _Checker:
             yield Check(
                 "signal", "ok", f"{heard.seconds:.0f} s at {signal.rate_hz:g} Hz from the {origin}, to {iso_utc(end)}."
             )
+            yield from _check_origin(site, end)
             yield from check_decks(site, signal)
         names = [] if heard.failure and not heard.probes else names  # they were not heard out
         yield from (_check_probe(name, heard.probes.get(name)) for name in dict.fromkeys([*names, *heard.probes]))
@@ -94,7 +96,7 @@ class _Checker:
         is_live, span = source_of(self._site).is_live, STORED
         if is_live and "uptime_s" in health:  # earlier samples may have been taken with other settings
             span = min(span, timedelta(seconds=health["uptime_s"]))
-        if until := self._archived_until():
+        if until := samples_of(self._site).last_sample_end():
             heard.blocks = list(archived_blocks(self._site, until - span, until))
         if until and is_live and (now - until).total_seconds() > FRESH_S:
             heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."
@@ -106,10 +108,18 @@ class _Checker:
                 heard.probes[probe["name"]] = ProbeReport(now, probe["name"], *values)
         return heard
 
-    def _archived_until(self) -> datetime | None:
-        site = self._site
-        store = SampleStore(find_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
-        return store.last_sample_end()
+
+def _check_origin(site: Site, newest_utc: datetime) -> Iterator[Check]:
+    """A signal may be sound, and yet not be this bridge's of today."""
+    age = datetime.now(UTC) - newest_utc
+    if site.acquisition.driver == "simulated":
+        yield Check("signal", "warning", "It is simulated. To watch a real bridge, change acquisition.driver.")
+    elif site.acquisition.driver == "folder" and age < -LOGGER_AHEAD:
+        remedy = "Check both clocks, and recordings.timezone."
+        yield Check("signal", "fix", f"It is dated {duration(-age.total_seconds())} ahead of this computer. {remedy}")
+    elif site.acquisition.driver == "folder" and age > LOGGER_BEHIND:
+        remedy = "See that the logger still writes files, and check its clock and recordings.timezone."
+        yield Check("signal", "warning", f"Its newest sample is {duration(age.total_seconds())} old. {remedy}")
 
 
 def _check_probe(name: str, report: ProbeReport | None) -> Check:

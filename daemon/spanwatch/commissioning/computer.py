@@ -3,14 +3,14 @@
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 from spanwatch.admission import check_same_window
 from spanwatch.commissioning.findings import Check
 from spanwatch.continuity import check_enough_channels
 from spanwatch.problems import SAMPLES_AHEAD, free_bytes
+from spanwatch.service.archive.files import bytes_of
+from spanwatch.service.archive.reading import samples_of
 from spanwatch.settings.site import Site
 from spanwatch.store.database import reading
 from spanwatch.store.origin import keep_simulated_apart
@@ -49,7 +49,8 @@ def check_disk(site: Site, rate_hz: float | None, is_running: bool) -> Iterator[
         return
     if rate_hz:
         day_bytes = 86_400 * rate_hz * len(site.channels) * BYTES_PER_VALUE
-        days = min(room + _bytes_in(site.data_dir / "archive"), site.archive.max_gigabytes * 1e9) / day_bytes
+        room += bytes_of(samples_of(site).folder.rglob("*.npz"))
+        days = min(room, site.archive.max_gigabytes * 1e9) / day_bytes
         message += f" Samples take {day_bytes / 1e6:.0f} MB a day, and the archive has room for {days:.1f} days."
     yield Check("disk", "ok", message)
 
@@ -64,11 +65,3 @@ def check_stored(site: Site) -> Iterator[Check]:
     yield Check(
         "database", "ok", f"It holds {windows} verdicts, and suits these settings." if windows else "It is new."
     )
-
-
-def _bytes_in(folder: Path) -> int:
-    total = 0
-    for path in folder.rglob("*.npz"):
-        with suppress(FileNotFoundError):  # the daemon has moved it
-            total += path.stat().st_size
-    return total

@@ -30,7 +30,7 @@ Item = Block | Reading | Idle | Notice
 @dataclass
 class Heard:
     blocks: list[Block] = field(default_factory=list)
-    probes: dict[str, ProbeReport] = field(default_factory=dict)  # a sound report, if there was one
+    probes: dict[str, ProbeReport] = field(default_factory=dict)  # the latest of each
     notices: list[str] = field(default_factory=list)
     failure: str | None = None
 
@@ -76,8 +76,7 @@ def _acquire(site: Site, seconds: float, parent: Connection) -> None:
 
     def take(report: ProbeReport) -> None:
         with turn:
-            if report.problem is None or report.probe not in probes or probes[report.probe].problem:
-                probes[report.probe] = report
+            probes[report.probe] = report
 
     try:
         lines = source_of(site).lines(site)
