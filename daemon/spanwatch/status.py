@@ -146,7 +146,8 @@ def _daemon_problems(site: Site, daemon: DaemonState | None, health: Row) -> Ite
 
 def _verdict_lines(site: Site, status: Status) -> Iterator[str]:
     if status.window_start is None or status.age_s is None:
-        yield f"{status.site}: no window has been judged yet. Start `spanwatch run`, or `spanwatch analyse` recordings."
+        advice = "" if status.daemon == "running" else " Start `spanwatch run`, or `spanwatch analyse` recordings."
+        yield f"{status.site}: no window has been judged yet.{advice}"
         return
     yield f"{status.site}: {status.state}. {status.reason}"
     age = f"ended {duration(status.age_s)} ago" if status.age_s >= 0 else "is ahead of this computer's clock"
