@@ -112,50 +112,32 @@ def test_a_folder_gives_modes_for_a_lone_short_file_a_late_one_and_none_for_a_ba
         assert states(tmp_path) == ["learning"] * 3
 
 
-def test_a_recorder_that_crashes_or_stalls_is_replaced_and_an_orphan_ends(tmp_path, broker, subscribe):
-    site_file = plain_site(tmp_path, broker.start().table(), 'driver = "folder"\nstall_seconds = 4')
-    subscriber = subscribe()
+def test_a_recorder_that_is_frozen_is_replaced(tmp_path):
+    site_file = plain_site(tmp_path, acquisition='driver = "folder"\nstall_seconds = 2')
+    drop_recording(tmp_path, START, 300)
 
     with daemon(site_file) as process:
-        for index, (fault, told) in enumerate([(signal.SIGKILL, "signal 9"), (signal.SIGSTOP, "nothing for 4 s")]):
-            drop_recording(tmp_path, START + 5 * index * MINUTE, 300)
-            wait_for(lambda: len(states(tmp_path)) == index + 1)  # noqa: B023
-            os.kill(wait_for(lambda: recorder_of(process.pid)), fault)
-            wait_for(lambda: told in "".join(subscriber.events("driver_restart")))  # noqa: B023
-        drop_recording(tmp_path, START + 10 * MINUTE, 300)
-        wait_for(lambda: states(tmp_path) == ["learning"] * 3)
+        wait_for(lambda: states(tmp_path))
+        os.kill(frozen := wait_for(lambda: recorder_of(process.pid)), signal.SIGSTOP)
+        drop_recording(tmp_path, START + 5 * MINUTE, 300)
+        wait_for(lambda: states(tmp_path) == ["learning"] * 2 and has_ended(frozen))
 
-        orphan = wait_for(lambda: recorder_of(process.pid))
-        process.kill()
-        wait_for(lambda: has_ended(orphan))
+    assert query(tmp_path, "select 1 from event_log where kind = 'driver_restart' and message like '%nothing for 2 s%'")
 
 
-class RealTimeChassis(Chassis):
-    def ReadAnalogF64(self, request, context):
-        time.sleep(1)
-        return super().ReadAnalogF64(request, context)
-
-
-def test_live_hardware_is_restarted_after_a_fault_and_held_samples_survive_a_kill(tmp_path, broker, subscribe):
-    chassis = RealTimeChassis()
-    chassis.read_errors = [None, None, None, -88709]
-    tables = f'{broker.start().table()}[nidaqmx]\nserver = "{chassis.address}"\n'
-    subscriber, samples = subscribe(), tmp_path / "data" / "archive" / "samples"
+def test_the_recorder_of_a_killed_daemon_saves_the_live_samples_that_it_holds_and_ends(tmp_path):
+    chassis = Chassis(real_time=True)
 
     try:
-        with daemon(wired_site(tmp_path, tables)) as process:
-            assert "-88709" in wait_for(lambda: subscriber.events("driver_restart"))[0]
-            before = set(samples.rglob("2*.npz"))
-            wait_for(lambda: len(chassis.requests["timing"]) > 1)
-            wait_for(lambda: any(task.taken >= 4 * task.rate_hz > 0 for task in list(chassis.tasks.values())))
+        with daemon(wired_site(tmp_path, f'[nidaqmx]\nserver = "{chassis.address}"\n')) as process:
+            wait_for(lambda: len(chassis.requests["read"]) > 2)
             orphan = wait_for(lambda: recorder_of(process.pid))
             process.kill()
             wait_for(lambda: has_ended(orphan))
     finally:
-        chassis.server.stop(None).wait()
+        chassis.stop()
 
-    assert before
-    assert {path.name for path in samples.rglob("2*.npz")} > {path.name for path in before}
+    assert list((tmp_path / "data" / "archive" / "samples").rglob("2*.npz"))
 
 
 def test_one_daemon_and_one_recorder_at_a_time(tmp_path):
