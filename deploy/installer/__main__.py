@@ -39,6 +39,8 @@ def parse() -> argparse.Namespace:
         parser.error("--site takes up to 64 letters, digits, '-', '_' and '.'")
     if options.root == "" or not options.prove > 0:
         parser.error("--root needs a folder, and --prove a time above 0")
+    if (options.machine or options.python_version) and not options.bundle:
+        parser.error("--machine and --python-version go with --bundle")
     options.extras = set(options.extras.replace(",", " ").lower().split())
     return options
 
@@ -55,7 +57,7 @@ def machine_at(root: str | None) -> Machine:
 
 def install(machine: Machine, options: argparse.Namespace) -> None:
     is_new = not machine.program.exists()
-    if is_new or not options.site:
+    if is_new or options.extras or not options.site:
         say(f"Installing from {options.source}.")
         release = make_release(machine, options.source, options.extras)
         try:
@@ -72,6 +74,8 @@ def install(machine: Machine, options: argparse.Namespace) -> None:
 def add_user(machine: Machine) -> None:
     if machine.is_real and USER not in {entry.pw_name for entry in pwd.getpwall()}:
         call("useradd", "--system", "--user-group", "--home-dir", machine.data_dir(), "--shell=/usr/sbin/nologin", USER)
+    if machine.is_real:  # the unit gives the daemon this group, but `check` runs outside the unit
+        call("usermod", "--append", "--groups", "dialout", USER)
 
 
 def add_site(machine: Machine, name: str) -> None:

@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,22 +28,24 @@ print(*(extra for extra in complete if complete[extra] and extra not in ("all", 
 
 def make_release(machine: Machine, source: str, extras: set[str]) -> Path:
     """It has the extras of the one in use as well."""
+    kept = set[str]()
     if (python := machine.program / "bin/python").exists():
         try:
-            extras = extras | set(call(python, "-I", "-c", INSTALLED_EXTRAS).split())
+            kept = set(call(python, "-I", "-c", INSTALLED_EXTRAS).split())
         except Failure:  # as after an upgrade of the system's Python, which this installation is to cure
             say("The installed release does not run, so its extras are unknown. Name them with --extras.")
     release = machine.releases / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
     release.mkdir()
     try:
-        pip = _new_pip(release)
         if wheel := _wheel_in(Path(source)):
             bundled = Path(source, EXTRAS_FILE)
-            wanted = _with_extras(wheel, extras | set(bundled.read_text().split() if bundled.exists() else []))
+            wanted = _with_extras(wheel, extras, [*kept, *(bundled.read_text().split() if bundled.exists() else [])])
+            pip = _new_pip(release)
             call(pip, "--isolated", "install", "--no-index", "--find-links", source, wanted, PIP_CONFIG_FILE=os.devnull)
         else:
+            pip = _new_pip(release)
             with TemporaryDirectory() as scratch:
-                call(pip, "install", _with_extras(_build(pip, source, Path(scratch)), extras))
+                call(pip, "install", _with_extras(_build(pip, source, Path(scratch)), extras, kept))
     except BaseException:
         shutil.rmtree(release, ignore_errors=True)
         raise
@@ -90,5 +94,13 @@ def _wheel_in(folder: Path) -> Path | None:
     return wheels[0] if wheels else None
 
 
-def _with_extras(wheel: Path, extras: set[str]) -> str:
+def _with_extras(wheel: Path, asked: set[str], kept: Iterable[str] = ()) -> str:
+    """pip passes over a misspelt extra, which would be missed only at the bridge."""
+    package = next(iter(distributions(path=[str(wheel)])), None)
+    if package is None:
+        raise Failure(f"{wheel} is damaged. Copy it again.")
+    offered = package.metadata.get_all("Provides-Extra") or []
+    if unknown := sorted(asked - set(offered)):
+        raise Failure(f"There is no extra {unknown[0]!r}. Choose among {', '.join(offered)}.")
+    extras = asked | set(kept)
     return f"{wheel}[{','.join(sorted(extras))}]" if extras else str(wheel)

@@ -16,6 +16,7 @@ from machine import CHECKOUT, HUB, UNITS, Failure, Machine, call, link, say, uni
 
 POLL_S = 5.0
 PATIENCE = 4  # times the proving time, for a site to come right
+NOT_THE_RELEASES = {"verdict", "alert", "probe", "certificate"}  # an older one may just not have told of these
 
 
 class WentBack(Failure):
@@ -98,7 +99,7 @@ class Upgrade:
     def _complaints(self, site: Site) -> str:
         """What is wrong now and was not before. A dead probe, or a link that is down, does not bar an upgrade."""
         now, before = self._status(site), site.before
-        known = {problem["kind"] for problem in before["problems"]} - {"daemon"} | {"verdict", "alert"}
+        known = {problem["kind"] for problem in before["problems"]} - {"daemon"} | NOT_THE_RELEASES
         complaints = [problem["message"] for problem in now["problems"] if problem["kind"] not in known]
         if not complaints and not known & {"driver", "clock"} and before["health"]["driver"] != "folder":
             return "" if now["health"].get("last_sample", "") > site.last_sample else "It has stored no samples."

@@ -1,11 +1,14 @@
 """deploy/install.sh under a prefix. Its wheels only point at this environment; `make check-install` uses real ones."""
 
 import os
+import runpy
 import site
 import subprocess
 import sys
 import zipfile
 from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,7 +34,7 @@ def wheels(folder, code):
     files = {
         "entry.py": code,
         "here.pth": f"import site; site.addsitedir({site.getsitepackages()[0]!r})\n",
-        "METADATA": f"Metadata-Version: 2.1\nName: spanwatch\nVersion: {folder.name}\n",
+        "METADATA": f"Metadata-Version: 2.1\nName: spanwatch\nVersion: {folder.name}\nProvides-Extra: probes\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "entry_points.txt": "[console_scripts]\nspanwatch = entry:main\n",
         "RECORD": "",
@@ -96,3 +99,39 @@ def test_a_bad_upgrade_goes_back_with_the_database_a_good_one_stays_and_removal_
     assert install(root, "--remove").returncode == 0
     assert [*root.glob("opt/*"), *root.glob("etc/systemd/system/*"), *root.glob("usr/local/bin/*")] == []
     assert states(folder) == ["learning"] * 2
+
+
+def test_a_misspelt_extra_or_a_damaged_wheel_is_refused_and_nothing_is_installed(tmp_path):
+    source, root = wheels(tmp_path / "9", SOUND), tmp_path / "root"
+
+    misspelt = install(root, source, "--extras", "probe")
+    next(source.iterdir()).write_bytes(b"PK")
+    damaged = install(root, source)
+
+    assert (misspelt.returncode, "no extra 'probe'. Choose among probes" in misspelt.stderr) == (2, True)
+    assert (damaged.returncode, "is damaged" in damaged.stderr) == (2, True)
+    assert list(root.glob("opt/*/*")) == []
+
+
+@pytest.fixture
+def installer(monkeypatch):
+    monkeypatch.syspath_prepend(CHECKOUT / "deploy/installer")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return runpy.run_path(str(CHECKOUT / "deploy/installer/__main__.py"))
+
+
+def test_the_daemons_user_may_open_serial_lines_outside_the_unit_too(installer, monkeypatch):
+    commands, add_user = [], installer["add_user"]
+    monkeypatch.setitem(add_user.__globals__, "call", lambda *words: commands.append(words))
+
+    add_user(installer["Machine"](Path("/"), None))
+
+    assert commands[-1] == ("usermod", "--append", "--groups", "dialout", "spanwatch")
+
+
+@pytest.mark.parametrize(("kind", "bars"), [("probe", False), ("certificate", False), ("analysis", True)])
+def test_a_fault_that_only_the_new_release_can_see_bars_no_upgrade(tmp_path, installer, monkeypatch, kind, bars):
+    upgrade = installer["Upgrade"](installer["Machine"](tmp_path, None), tmp_path, 1)
+    monkeypatch.setattr(upgrade, "_status", lambda site: {"problems": [{"kind": kind, "message": "It is wrong."}]})
+
+    assert bool(upgrade._complaints(SimpleNamespace(before={"problems": [], "health": {"driver": "folder"}}))) == bars
