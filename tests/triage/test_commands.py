@@ -80,3 +80,7 @@ def test_a_result_never_replaces_the_table(model_file, portfolio):
     assert "named twice" in triage("assess", model_file, portfolio, "--out", portfolio, code=2).stderr
     assert "not a triage model" in triage("assess", portfolio, model_file, code=2).stderr
     assert portfolio.read_bytes() == before
+
+
+def test_a_folder_is_no_file_to_write(model_file, portfolio):
+    assert "Is a directory" in triage("assess", model_file, portfolio, "--out", ".", code=2).stderr

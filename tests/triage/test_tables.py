@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from spanwatch.triage.columns import Table
+from spanwatch.triage.plans import plan_analyses
 from spanwatch.triage.tables import read_analyses, read_bridges
 from spanwatch_models.errors import InputError
 from spanwatch_models.triage.inputs import Input
@@ -107,3 +108,22 @@ def test_no_bridge_is_lost_however_its_blanks_fall(tmp_path, has_ids):
 
         expected = frame.dropna(how="all")[["span_m", "load", "depth"]]
         assert np.array_equal(found.values[: None if has_ids else -1, :3], expected, equal_nan=True), text
+
+
+@pytest.mark.parametrize("heading", ["span", "Span (ft)", "SPAN_mm", "span [cm]"])
+def test_an_input_under_another_unit_is_refused_and_not_taken_for_unknown(tmp_path, heading):
+    with pytest.raises(InputError, match="where the model's input is 'span_m'"):
+        bridges(tmp_path, f"{heading},load\n900,2\n")
+
+
+def test_a_column_that_only_begins_like_an_input_is_unused(tmp_path):
+    assert np.isnan(bridges(tmp_path, "span_count,load\n3,2\n").values[0, 0])
+
+
+def test_a_factor_that_is_no_target_is_neither_an_input_nor_planned(frame):
+    table = frame.rename(columns={"bending": "eta_bending", "shear": "η shear", "spare": "etage"})
+
+    names = [each.name for each in read_analyses([Table.read(table)], ["eta_bending"], ()).inputs]
+
+    assert "η shear" not in names and "etage" in names
+    assert list(plan_analyses(table, 5).columns)[2:] == names

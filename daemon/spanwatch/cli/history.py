@@ -16,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 MOST_CHANGES_SHOWN = 20
 
 
-def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
+def listed_names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
     return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
@@ -25,8 +25,8 @@ def table_options(command: Command) -> Command:
     for option in (
         click.option("--sheet", metavar="NAME", help="Which sheet of a workbook; by default the fullest."),
         click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/24."),
-        click.option("--temperatures", metavar="A,B", callback=_names, help="The table's columns of temperatures."),
-        click.option("--frequencies", metavar="A,B", callback=_names, help="The table's columns of frequencies."),
+        click.option("--temperatures", metavar="A,B", callback=listed_names, help="The columns of temperatures."),
+        click.option("--frequencies", metavar="A,B", callback=listed_names, help="The columns of frequencies."),
     ):
         command = option(command)
     return command

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spanwatch.cli.common import FILE, json_option, print_json, print_table, progress_bar
+from spanwatch.cli.history import listed_names
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,14 +50,24 @@ def sample(folder: Path) -> None:
 
 @command.command()
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True, type=FILE)
-@click.option("--targets", metavar="A,B", required=True, help="The columns of compliance factors.")
+@click.option(
+    "--targets", metavar="A,B", required=True, callback=listed_names, help="The columns of compliance factors."
+)
 @click.option("--out", metavar="MODEL", required=True, type=FILE, help="The ONNX file to write.")
-@click.option("--ignore", metavar="A,B", default="", help="Columns that are no inputs, such as other results.")
+@click.option(
+    "--ignore", metavar="A,B", callback=listed_names, help="Columns that are no inputs, such as other results."
+)
 @seed_option
 @plot_option
 @json_option
 def train(
-    tables: tuple[Path, ...], targets: str, out: Path, ignore: str, seed: int, plot: Path | None, as_json: bool
+    tables: tuple[Path, ...],
+    targets: list[str],
+    out: Path,
+    ignore: list[str],
+    seed: int,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Learn the compliance factors from a table of analyses."""
     from spanwatch.pictures import check_picture
@@ -66,7 +77,7 @@ def train(
     if plot:
         check_picture(plot)
     with progress_bar() as progress:
-        model = train_triage(*tables, targets=_names(targets), ignore=_names(ignore), seed=seed, progress=progress)
+        model = train_triage(*tables, targets=targets, ignore=ignore, seed=seed, progress=progress)
     model.save(out)
     _describe(model, plot, as_json)
 
@@ -131,10 +142,6 @@ def plan(model_file: Path | None, ranges: Path | None, runs: int, out: Path, see
         return
     click.echo(f"Wrote {len(planned)} analyses to {out}. Run them, enter their factors, and give the table to `train`.")
     _print_notes(*planned.notes)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _keep_apart(*paths: Path | None) -> None:

@@ -1,5 +1,6 @@
 """The user's tables of analyses and of bridges, as the mathematics wants them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spanwatch.triage.columns import MAX_CATEGORIES, Column, Table
+from spanwatch_drivers.formats.labels import letters
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.triage.inputs import NEW_CATEGORY, Input, owners
@@ -15,6 +17,11 @@ from spanwatch_models.triage.training import MIN_ROWS, Analyses
 MAX_FEATURES = 100
 MAX_TARGETS = 12
 DESIGN, REFINED = "plan_stage", "refined"  # the column by which a plan marks its rows
+_FACTOR_HEADING = re.compile(r"η|eta(?![a-z])", re.IGNORECASE)
+_UNIT = re.compile(
+    r"\s*[(\[].*[)\]]$|[ _]([mck]?m[2-4²³]?|ft|in|[km]?n(_?m[23]?)?|[kmg]pa|[kp]si|kips?|t|kg|deg|percent|%)$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,8 @@ def _why_no_input(column: Column, least_filled: float) -> str:
     count = len(column.categories())
     if column.names_rows and (count > MAX_CATEGORIES or count == len(column.cells)):
         return "it names the rows"
+    if _FACTOR_HEADING.match(column.name):
+        return "by its name it is a compliance factor"
     if column.is_filled.mean() <= least_filled:
         return "most of it is empty"
     if count > MAX_CATEGORIES and not column.is_numeric:
@@ -131,9 +140,21 @@ def read_bridges(table: Table, inputs: Sequence[Input], id_column: str | None) -
     cells = named_by.cells.tolist() if named_by else [""] * len(table)
     absent = [each.name for each, column in zip(inputs, found, strict=True) if each.width and not column]
     unused = [column.name for column in spare if column is not named_by]
+    _refuse_other_units(table.origin, absent, [column.name for column in spare if column.is_numeric])
     notes = [f"Not in the table, and so unknown for every bridge: {', '.join(absent)}."] * bool(absent)
     notes += [f"Not inputs of the model, and so not used: {', '.join(unused)}."] * bool(unused)
     return Bridges([cell or f"row {row}" for row, cell in enumerate(cells, 1)], values, notes)
+
+
+def _refuse_other_units(origin: str, absent: Sequence[str], unused: Sequence[str]) -> None:
+    """Taken for unknown, a value outside the analyses could pass as green."""
+    wanted = {letters(_UNIT.sub("", name)): name for name in absent}
+    for heading in unused:
+        if name := wanted.get(letters(_UNIT.sub("", heading))):
+            raise InputError(
+                f"{origin} has a column {heading!r}, where the model's input is {name!r}. Give it that name, "
+                "in the analyses' unit. If it is another quantity, give it a name less alike."
+            )
 
 
 def _name_column(spare: Sequence[Column]) -> Column | None:
