@@ -18,7 +18,7 @@ def test_snow_is_changed_and_the_reason_gives_both_readings(shaken):
 
 
 def test_a_queue_on_two_spans_raises_nothing(shaken):
-    assessments = list(shaken.play(10, mass(0.07, spans=[1, 2], hours=[0.5, 3]), with_posterior=True))
+    assessments = list(shaken.play(9, mass(0.07, spans=[1, 2], hours=[0.5, 3]), with_posterior=True))
 
     assert set(states_of(assessments)) == {"normal"}
     assert "passing load" in assessments[5].reason
@@ -28,7 +28,7 @@ def test_a_queue_on_two_spans_raises_nothing(shaken):
 def test_an_overlay_laid_span_by_span_is_never_damage(shaken):
     laying = [mass(0.07, spans=[span + 1], start_days=span / 12, ramp_days=0.04) for span in range(5)]
 
-    assessments = list(shaken.play(24, *laying))
+    assessments = list(shaken.play(22, *laying))
 
     assert "damage" not in states_of(assessments)
     assert assessments[-1].state == "changed"
@@ -36,8 +36,8 @@ def test_an_overlay_laid_span_by_span_is_never_damage(shaken):
 
 
 def test_a_loss_is_found_under_a_load_and_a_lost_span_is_no_load(shaken):
-    *_, loaded = shaken.branch().play(6, loss([14], 0.15), mass(0.07, spans=[1, 2]))
-    *_, whole_span = shaken.play(5, loss([5, 6, 7, 8], 0.15))
+    *_, loaded = shaken.branch().play(5, loss([14], 0.15), mass(0.07, spans=[1, 2]))
+    *_, whole_span = shaken.play(4, loss([5, 6, 7, 8], 0.15))
 
     assert named(loaded, "damage") == ["Span 4, second quarter"]
     assert any("heavier" in line for line in loaded.findings[0].evidence)

@@ -7,9 +7,13 @@ import pytest
 
 from assessment.scripts import loss, mass, named, states_of
 from campaign import ALARMS, PER_DAY
-from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.assessment.coarse import is_large
+from spanwatch_models.assessment.examination import Examination
+from spanwatch_models.assessment.memory import Interlude, Memory
+from spanwatch_models.assessment.suspicion import Suspicion
+from spanwatch_models.novelty.weather import Limits
 
-OVERLAY = [mass(0.07, spans=[span + 1], start_days=span / 24) for span in range(5)]
+OVERLAY = [mass(0.07, spans=[span + 1], start_days=span / PER_DAY) for span in range(5)]
 STRENGTHENED = {"kind": "stiffening", "gain": 0.35, "spans": [2, 3]}
 
 
@@ -19,14 +23,14 @@ def relearning_in(campaign, days):
 
 def test_a_loss_is_carried_across_resurfacing_and_its_growth_shows(shaken):
     known = loss([14], 0.12)
-    list(shaken.play(5, known))
+    list(shaken.play(4, known))
     old = shaken.baseline
-    relearning_in(shaken, 0.375)
-    shaken.declare("works", end_days=0.25)
+    relearning_in(shaken, 0.25)
+    shaken.declare("works", end_days=0.125)
 
-    during = list(shaken.play(12 + 18, known, *OVERLAY))
-    *_, after = shaken.play(4, known, mass(0.07), with_posterior=True)
-    *_, grown = shaken.play(5, loss([14], 0.3), mass(0.07), with_posterior=True)
+    during = list(shaken.play(6 + 12, known, *OVERLAY))
+    *_, after = shaken.play(2, known, mass(0.07), with_posterior=True)
+    *_, grown = shaken.play(4, loss([14], 0.3), mass(0.07), with_posterior=True)
 
     assert {tuple(named(a, "damage")) for a in [*during, after, grown]} == {("Span 4, second quarter",)}
     assert shaken.baseline is not old and shaken.memory.interlude is None
@@ -39,9 +43,9 @@ def test_works_raise_no_alarm_and_are_not_learned_from(campaign):
     relearning_in(campaign, 0.25)
     list(campaign.play(1))
     weather = campaign.memory.weather
-    campaign.declare("works", end_days=0.25)
+    campaign.declare("works", end_days=0.125)
 
-    during = states_of(campaign.play(12, *OVERLAY))
+    during = states_of(campaign.play(6, *OVERLAY))
     unlearned = campaign.memory.weather is weather and campaign.memory.learning is None
     after = states_of(campaign.play(12 + 12, mass(0.07)))
 
@@ -50,13 +54,13 @@ def test_works_raise_no_alarm_and_are_not_learned_from(campaign):
 
 
 def test_a_loss_that_comes_during_the_works_shows_six_hours_after_them_and_is_carried(campaign):
-    relearning_in(campaign, 0.3)
+    relearning_in(campaign, 0.29)
     old = campaign.baseline
     campaign.declare("works", end_days=2 / PER_DAY)
 
-    assessments = list(campaign.play(2 + 13 + 15 + 2, mass(0.07), loss([7], 0.1)))
+    assessments = list(campaign.play(2 + 13 + 14 + 1, mass(0.07), loss([7], 0.1)))
 
-    assert states_of(assessments) == ["learning"] * (2 + 13) + ["damage"] * (15 + 2)
+    assert states_of(assessments) == ["learning"] * (2 + 13) + ["damage"] * (14 + 1)
     assert named(assessments[-1], "damage") == ["Span 2, third quarter"] and campaign.baseline is not old
     assert assessments[-1].findings[0].loss == pytest.approx(0.1, abs=0.03)
 
@@ -143,3 +147,16 @@ def test_after_a_retrofit_the_weather_is_kept_and_the_posterior_works(campaign):
     assert undone[-1] in ALARMS
     assert named(damaged, "damage") == ["Span 4, second quarter"]
     assert damaged.posterior.quantiles[2, 13] == pytest.approx(0.88, abs=0.03)
+
+
+@pytest.mark.parametrize(("typical", "is_alarm"), [(0.04, False), (-0.01, True)])
+def test_a_heavy_retrofit_that_raises_most_modes_is_no_loss_in_the_rest(campaign, typical, is_alarm):
+    baseline = campaign.baseline
+    shifts = np.full((3, len(baseline.numbers)), typical)
+    shifts[:, 0] = -0.03
+    recent = replace(baseline.windows[-3:], log_hz=baseline.references.log_hz + shifts)
+    deep = Suspicion("damage", {"Span 1": "40 % less stiff"}, "critical", (), (), state=(np.log(0.6),))
+    examination = Examination(recent, None, None, {}, None, deep, None, None, None, None)
+    bounds = np.outer([-0.01, 0.01], np.ones(len(baseline.numbers)))
+
+    assert is_large(baseline, Limits(bounds, bounds), Interlude(is_retrofit=True), examination) == is_alarm

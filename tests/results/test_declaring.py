@@ -120,6 +120,15 @@ def test_an_alarm_from_before_the_works_is_pointed_out_and_ends_with_an_earlier_
     assert states(site)[16:] == ["changed", "changed", "learning"]
 
 
+def test_a_known_shift_and_an_overlay_together_do_not_stop_the_learning(site, site_file):
+    play(site, 13, 3, lowered)
+    answer("works", "declare", site_file, "--until", iso_utc(at(16)))
+
+    play(site, 16, LEARNED + 3, lambda index: vibration(index, 0.945 * HEAVIER))
+
+    assert set(states(site)[15:]) == {"changed"} and "Learning" not in last_reason(site)
+
+
 def test_a_shift_that_ends_during_the_works_is_not_carried(site, site_file):
     play(site, 13, 3, lowered)
     answer("works", "declare", site_file, "--until", iso_utc(at(18)))

@@ -12,8 +12,9 @@ from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, percent
+from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
 from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
+from spanwatch_models.novelty.weather import MARGIN
 from spanwatch_models.shapes import mac_matrix
 from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure
 from spanwatch_models.viaduct.leakage import crowded
@@ -49,23 +50,28 @@ def beside_neighbours(
         return examination
     ties = _ties(deck, baseline, memory)
     own = record_of(deck.name, replace(memory, ties=ties))
-    moved = departure(ties, own, neighbours) if own else None
-    excess = float(np.nanmax(np.abs(moved.excesses))) if moved else 0.0
+    apart = departure(ties, own, neighbours) if own else None
+    excess = float(np.nanmax(np.abs(apart.excesses))) if apart else 0.0
     standing, whole, local = memory.whole, examination.whole, examination.local
-    if moved and excess > 1:
-        whole = _suspicion(deck, baseline, memory.recent, moved, excess)
-    elif standing and moved and _is_back(moved, standing, baseline, ties):
+    if apart and excess > 1:
+        whole = _suspicion(deck, baseline, memory.recent, apart, excess)
+    elif standing and apart and _is_back(apart, standing, baseline, ties):
         whole = None if whole is standing else whole
-    elif standing and deck.name in standing.claims:
+    elif standing and deck.name in standing.claims and (apart or not _has_grown(whole, standing)):
         whole, excess = standing, 1.0
     novelty = max(examination.novelty or 0, excess) if excess else examination.novelty
     if local and not (local.state or local.may_be_load):  # "an unexplained change"
         if whole and deck.name in whole.claims:  # says less than the neighbours do, but is as grave and as urgent
             severity = "critical" if local.severity == "critical" else whole.severity
             whole, local = replace(whole, severity=severity, patience_h=min(whole.patience_h, local.patience_h)), None
-        elif moved and "" in compress(ties.voice.kinds, baseline.usual):  # is two modes taken for each other
+        elif apart and "" in compress(ties.voice.kinds, baseline.usual):  # is two modes taken for each other
             local, novelty = None, novelty if whole or examination.missing else excess
     return replace(examination, local=local, whole=whole, novelty=novelty)
+
+
+def _has_grown(whole: Suspicion | None, standing: Suspicion) -> bool:
+    """By the deck's own weather. An alarm that was carried across works has no neighbours to measure it again."""
+    return whole is not None and whole.log_shift < standing.log_shift - 2 * MARGIN
 
 
 def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:
@@ -88,19 +94,19 @@ def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:
     )
 
 
-def _is_back(moved: Departure, standing: Suspicion, baseline: Baseline, ties: Ties) -> bool:
+def _is_back(apart: Departure, standing: Suspicion, baseline: Baseline, ties: Ties) -> bool:
     """Weather that only widens the limits clears nothing, and nor does the absence of the mode that had moved."""
-    is_missing = baseline.reliable & ties.sums[:, 0].any(axis=(0, 1)) & np.isnan(moved.shifts)
-    is_sharp = np.nanmin(moved.limits) < max(abs(standing.log_shift), 2 * MILD_LIMIT)
-    return bool(is_sharp and not is_missing.any() and np.nanmax(np.abs(moved.shifts) / moved.limits) < BACK_TO_NORMAL)
+    is_missing = baseline.reliable & ties.sums[:, 0].any(axis=(0, 1)) & np.isnan(apart.shifts)
+    is_sharp = np.nanmin(apart.limits) < max(abs(standing.log_shift), 2 * MILD_LIMIT)
+    return bool(is_sharp and not is_missing.any() and np.nanmax(np.abs(apart.shifts) / apart.limits) < BACK_TO_NORMAL)
 
 
-def _suspicion(deck: DeckModel, baseline: Baseline, recent: Series, moved: Departure, excess: float) -> Suspicion:
-    seen, worst = np.flatnonzero(np.isfinite(moved.shifts)), int(np.nanargmax(np.abs(moved.excesses)))
-    common, hz = float(np.median(moved.shifts[seen])), np.exp(baseline.references.log_hz)
-    is_even = bool(np.abs(moved.shifts[seen] - common).max() < EVEN * abs(common))
-    size = common if is_even else float(moved.shifts[worst])
-    claim = f"{percent(abs(np.expm1(size)))} % {'lower' if size < 0 else 'higher'} in frequency than its neighbours"
+def _suspicion(deck: DeckModel, baseline: Baseline, recent: Series, apart: Departure, excess: float) -> Suspicion:
+    seen, worst = np.flatnonzero(np.isfinite(apart.shifts)), int(np.nanargmax(np.abs(apart.excesses)))
+    common, hz = float(np.median(apart.shifts[seen])), np.exp(baseline.references.log_hz)
+    is_even = bool(np.abs(apart.shifts[seen] - common).max() < EVEN * abs(common))
+    size = common if is_even else float(apart.shifts[worst])
+    claim = f"{moved(size)} in frequency than its neighbours"
     if is_even:
         claim += both_readings(size)
     else:
@@ -111,10 +117,10 @@ def _suspicion(deck: DeckModel, baseline: Baseline, recent: Series, moved: Depar
         claims={deck.name: claim},
         severity="critical" if abs(size) > CRITICAL_SHIFT else "warning",
         evidence=(
-            f"It was compared with: {'; '.join(moved.witnesses)}.",
+            f"It was compared with: {'; '.join(apart.witnesses)}.",
             *(
-                f"The mode at {hz[i]:.2f} Hz has moved by {100 * moved.shifts[i]:+.1f} % against them; "
-                f"the weather could do {100 * moved.limits[i]:.1f} %."
+                f"The mode at {hz[i]:.2f} Hz has moved by {100 * apart.shifts[i]:+.1f} % against them; "
+                f"the weather could do {100 * apart.limits[i]:.1f} %."
                 for i in seen
             ),
         ),

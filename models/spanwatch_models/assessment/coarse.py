@@ -9,21 +9,23 @@ from spanwatch_models.assessment.common_shift import smoothed_shifts, typical_sh
 from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.local_change import CRITICAL_LOSS, is_refuted
 from spanwatch_models.assessment.memory import Interlude
+from spanwatch_models.assessment.realignment import known_change
 from spanwatch_models.assessment.suspicion import Suspicion
-from spanwatch_models.novelty.weather import Limits
+from spanwatch_models.novelty.weather import MARGIN, Limits
 
 COARSE_FALL = 0.06  # in log frequency, below all that weather allows. A 100 mm overlay comes close
 CLEAR_LOSS = 0.05  # a smaller one may be what the works did to the surfacing
 
 
 def is_large(baseline: Baseline, limits: Limits, interlude: Interlude, examination: Examination) -> bool:
-    """Whether there are grounds for an alarm that no ordinary works give."""
+    """Whether there are grounds for an alarm that no ordinary works give, beyond the one that was known."""
     recent, loss, missing = examination.recent, further_loss(interlude, examination), examination.missing
-    falls = (limits.learned[0] - smoothed_shifts(baseline, recent.log_hz))[baseline.usual]
+    floor = limits.learned[0] + np.minimum(known_change(baseline, interlude)[:, 0], 0)
+    falls = (floor - smoothed_shifts(baseline, recent.log_hz))[baseline.usual]
     is_deep = loss is not None and loss.loss > CRITICAL_LOSS
     are_gone = missing is not None and missing.severity == "critical"
-    if interlude.is_retrofit:  # a stiffening may read as a loss in the rest, and loses modes too; but it lowers none
-        is_deep &= bool(np.any(falls > 0))
+    if interlude.is_retrofit:  # a stiffening may read as a loss in the rest, and loses modes too; but most rise
+        is_deep &= bool(np.any(falls > 0)) and typical_shift(baseline, limits, recent) < MARGIN
         are_gone &= bool(recent.fallen[-2:].all(axis=0).any())
     has_sunk = bool(examination.suspicions and np.sum(falls > COARSE_FALL) >= min(2, len(falls)))
     return is_deep or are_gone or has_sunk

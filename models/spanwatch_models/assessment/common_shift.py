@@ -8,7 +8,7 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, percent
+from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
 from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.novelty.weather import MARGIN, Limits, Weather
 from spanwatch_models.robust import nan_median
@@ -30,7 +30,7 @@ class Shift:
 
     @property
     def words(self) -> str:
-        return f"{percent(abs(np.expm1(self.log_size)))} % {'lower' if self.log_size < 0 else 'higher'}"
+        return moved(self.log_size)
 
 
 def smoothed_shifts(baseline: Baseline, log_hz: Array) -> Array:

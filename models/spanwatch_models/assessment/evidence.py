@@ -11,7 +11,7 @@ from spanwatch_models.assessment.frame import Frame
 from spanwatch_models.assessment.suspicion import SURE
 from spanwatch_models.inference.likelihood import Likelihood, log_likelihood
 from spanwatch_models.inference.prior import FIRST_ODDS
-from spanwatch_models.inference.sampler import Samples, sample
+from spanwatch_models.inference.sampler import MOST_ROUNDS, Samples, sample
 from spanwatch_models.inference.search import Hypotheses, search
 from spanwatch_models.novelty.deviation import Deviation, poor_chi_square
 from spanwatch_models.novelty.noise import Windows
@@ -87,8 +87,8 @@ class Evidence:
         plain = len(self.deviation.modes) * self.remainder**2 / np.sum(self.deviation.mean[self.deviation.used] ** 2)
         return float(1 - min(whitened, plain))
 
-    def sample(self, rng: np.random.Generator) -> Samples:
-        samples = sample(self.likelihood, self.frame.prior, self.hypotheses, rng)
+    def sample(self, rng: np.random.Generator, most_rounds: int = MOST_ROUNDS) -> Samples:
+        samples = sample(self.likelihood, self.frame.prior, self.hypotheses, rng, most_rounds)
         return replace(samples, states=samples.states * np.exp(rng.normal(0, SIZE_STD, samples.states.shape)))
 
     def onsets(self, state: Array) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """Every test of the recent windows, and which of the grounds for an alarm leads."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.missing_modes import missing_suspicion
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.suspicion import Suspicion
-from spanwatch_models.inference.sampler import Samples
+from spanwatch_models.inference.sampler import MOST_ROUNDS, Samples
 from spanwatch_models.inference.signatures import WEATHER_STD
 from spanwatch_models.novelty.weather import Weather
 
@@ -69,24 +70,50 @@ class LocalView:
     gain_faults: dict[int, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Viewer:
+    """How one window's evidence is turned into a suspicion."""
+
+    alarmed: bool  # which lowers the thresholds
+    seed: int
+    most_rounds: int  # of the sampler
+
+    @classmethod
+    def of(cls, memory: Memory, seed: int) -> Self:
+        """An alarm for what may be a load lowers no threshold. Works fit no model, however long the chains run."""
+        leading = memory.local or memory.whole
+        alarmed = memory.alarmed_windows > 0 and not (leading and leading.may_be_load)
+        return cls(alarmed, seed, 1 if memory.interlude and memory.interlude.works else MOST_ROUNDS)
+
+    def view(self, evidence: Evidence | None, modes_gone: bool = False) -> LocalView:
+        if evidence is None:
+            return LocalView(None)
+        if not evidence.suggests_change:
+            no_change = evidence.hypotheses.states[:1]
+            return LocalView(evidence, None, local_suspicion(evidence, no_change, self.alarmed, modes_gone))
+        samples = evidence.sample(np.random.default_rng(self.seed), self.most_rounds)
+        suspicion = local_suspicion(evidence, samples.states, self.alarmed, modes_gone)
+        return LocalView(evidence, samples, suspicion, gain_faults(evidence, samples.states))
+
+
 def examine(
     deck: DeckModel, baseline: Baseline, memory: Memory, recent: Series, weather: Weather, top_hz: float, seed: int
 ) -> Examination:
     """A standing alarm is kept until the data contradict it. Weather that only blurs the view does not."""
     frame, temperature = frame_for(baseline, steady_channels(baseline, recent), deck.surrogate), memory.temperature
-    windows, alarmed = frame.prepare(recent), _lowers_thresholds(memory)
+    windows, viewer = frame.prepare(recent), Viewer.of(memory, seed)
     missing = missing_suspicion(baseline, frame.visible, recent, windows, top_hz)
 
     evidence = weigh(frame, windows)
-    view = _look_locally(evidence, alarmed, missing is not None, seed)
-    if not missing:
-        fall = common_fall(baseline, weather, temperature, recent) if view.suspicion else 0
-        view = _allow_for_load(deck, view, memory.local, fall, alarmed, seed)
+    view = viewer.view(evidence, modes_gone=missing is not None)
+    if view.suspicion and not missing:
+        fall = common_fall(baseline, weather, temperature, recent)
+        view = _allow_for_load(deck, view, memory.local, fall, viewer)
     load = view.suspicion if view.suspicion and view.suspicion.may_be_load else None
     local = _with_what_stands(view.suspicion, evidence, memory)
     if local is None and (frame.visible & ~frame.signatures.watched).any():  # modes that the model lacks
         plain = frame_for(baseline, frame.live, None)
-        local = _look_locally(weigh(plain, plain.prepare(recent)), alarmed, False, seed).suspicion
+        local = viewer.view(weigh(plain, plain.prepare(recent))).suspicion
 
     shift = common_shift(deck, baseline, weather, temperature, recent, memory.whole is not None)
     whole = shift_suspicion(shift, temperature, len(recent) - 1)
@@ -101,12 +128,6 @@ def examine(
     )
 
 
-def _lowers_thresholds(memory: Memory) -> bool:
-    """An alarm does, so that it does not flap. One for what may be a load lowers no threshold for damage."""
-    leading = memory.local or memory.whole
-    return memory.alarmed_windows > 0 and not (leading and leading.may_be_load)
-
-
 def _with_what_stands(local: Suspicion | None, evidence: Evidence | None, memory: Memory) -> Suspicion | None:
     if memory.load and local and local.kind == "damage":  # a load that is changing fits nothing for a window
         local = memory.load
@@ -116,18 +137,8 @@ def _with_what_stands(local: Suspicion | None, evidence: Evidence | None, memory
     return local
 
 
-def _look_locally(evidence: Evidence | None, alarmed: bool, modes_gone: bool, seed: int) -> LocalView:
-    if evidence is None:
-        return LocalView(None)
-    if not evidence.suggests_change:
-        return LocalView(evidence, None, local_suspicion(evidence, evidence.hypotheses.states[:1], alarmed, modes_gone))
-    samples = evidence.sample(np.random.default_rng(seed))
-    suspicion = local_suspicion(evidence, samples.states, alarmed, modes_gone)
-    return LocalView(evidence, samples, suspicion, gain_faults(evidence, samples.states))
-
-
 def _allow_for_load(
-    deck: DeckModel, plain: LocalView, standing: Suspicion | None, fall: float, alarmed: bool, seed: int
+    deck: DeckModel, plain: LocalView, standing: Suspicion | None, fall: float, viewer: Viewer
 ) -> LocalView:
     """Only what is sure with a load and without one is named as a loss."""
     if plain.evidence is None or plain.suspicion is None or not (loads := plain.evidence.frame.loads(deck.girder)):
@@ -135,7 +146,7 @@ def _allow_for_load(
     loaded = likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)
     if loaded is None:
         return plain
-    view, rng = _look_locally(loaded.evidence, alarmed, False, seed), np.random.default_rng(seed)
+    view, rng = viewer.view(loaded.evidence), np.random.default_rng(viewer.seed)
     names_no_less = view.suspicion is not None and set(view.suspicion.subjects) >= set(plain.suspicion.subjects)
     if names_no_less and (loaded.probability < 0.5 or loaded.covers(plain.suspicion)):
         return plain

@@ -9,7 +9,7 @@ from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.learning import calibrated, first_weather, keep_learning
 from spanwatch_models.assessment.memory import Interlude, Memory
 from spanwatch_models.assessment.oddities import with_notes
-from spanwatch_models.assessment.realignment import carried_weather, local_change, whole_change, without_change
+from spanwatch_models.assessment.realignment import carried_weather, known_change, local_change, without_change
 from spanwatch_models.assessment.stages import RECENT_WINDOWS, Cause, Look, Step, Turn, conclude, look_at
 from spanwatch_models.assessment.suspicion import PASSING_LOAD_H
 from spanwatch_models.assessment.works import Phase, with_standing_alarm, words
@@ -99,33 +99,36 @@ def _adopt(deck: DeckModel, old: Baseline, learned: Baseline, step: Step, look: 
     memory, examination = step.memory, look.examination
     if _is_fully_watched(deck, old, memory, interlude):
         interlude = with_standing_alarm(interlude, deck, old, memory)
-    local = coarse.loss_to_carry(interlude, examination) if examination else interlude.local
-    whole, change = interlude.whole, None
-    if local:
-        change = interlude.carried if local is interlude.local else local_change(deck, old, memory.recent, local)
-    if whole:
-        change = whole_change(old, whole, change)
-    baseline = with_notes(deck, learned if change is None else calibrated(deck, without_change(learned, old, change)))
+    if examination and (local := coarse.loss_to_carry(interlude, examination)) is not interlude.local:
+        carried = local_change(deck, old, examination.recent, local) if local else None
+        interlude = replace(interlude, local=local, carried=carried)
+    baseline = learned
+    if interlude.local or interlude.whole:
+        baseline = calibrated(deck, without_change(learned, old, known_change(old, interlude)))
+    baseline = with_notes(deck, baseline)
     memory = replace(
         memory,
         interlude=None,
         learning=None,
         backfill=None,
         load=None,
-        local=memory.local if local else None,
-        whole=whole,
+        local=memory.local if interlude.local else None,
+        whole=interlude.whole,
         recent=learned.windows[-RECENT_WINDOWS:],
         weather=carried_weather(look.weather, baseline, old) or first_weather(deck, baseline),
         sensors=memory.sensors_of(deck).all_settled(),
     )
     cause: Cause = "retrofit" if interlude.is_retrofit else "works" if interlude.works else "learned"
-    told = [" The new baseline is complete with this window.", *_differences(examination), *baseline.notes]
+    across = _differences(examination, interlude) if examination else []
+    told = [" The new baseline is complete with this window.", *across, *baseline.notes]
     return Step(baseline, memory, step.assessment, cause).adding(" ".join(told))
 
 
-def _differences(examination: Examination | None) -> list[str]:
+def _differences(examination: Examination, interlude: Interlude) -> list[str]:
+    """A retrofit's stiffening may read as a loss in the rest, which is not told."""
     return [
         f"Against the old one. {subject}: {claim.rstrip(',')}."
-        for suspicion in (examination.suspicions if examination else ())
+        for suspicion in examination.suspicions
         for subject, claim in suspicion.claims.items()
+        if not (interlude.is_retrofit and suspicion.kind == "damage")
     ]

@@ -9,6 +9,7 @@ from spanwatch_models.assessment.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.evidence import weigh
 from spanwatch_models.assessment.frame import frame_for, steady_channels
+from spanwatch_models.assessment.memory import Interlude
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.modal.tracking import MISSING, References
@@ -35,10 +36,11 @@ def local_change(deck: DeckModel, baseline: Baseline, recent: Series | None, ala
     return change
 
 
-def whole_change(baseline: Baseline, alarm: Suspicion, local: Array | None) -> Array:
-    """The local change, with its typical shift of frequency made that of an alarm on the whole deck."""
-    change = _no_change(baseline) if local is None else local.copy()
-    change[:, 0] += alarm.log_shift - np.median(change[baseline.usual, 0])
+def known_change(baseline: Baseline, interlude: Interlude) -> Array:
+    """Of the alarm that is carried. One on the whole deck sets the typical shift of frequency."""
+    change = _no_change(baseline) if interlude.carried is None else interlude.carried.copy()
+    if interlude.whole:
+        change[:, 0] += interlude.whole.log_shift - np.median(change[baseline.usual, 0])
     return change
 
 

@@ -45,6 +45,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.0f}" if abs(share) >= 0.0995 else f"{100 * share:.1f}"
 
 
+def moved(log_shift: float) -> str:
+    return f"{percent(abs(expm1(log_shift)))} % {'lower' if log_shift < 0 else 'higher'}"
+
+
 def both_readings(log_shift: float) -> str:
     """The words that follow a fall of all frequencies, which go with the root of stiffness over mass."""
     mass, stiffness = percent(expm1(-2 * log_shift)), percent(-expm1(2 * log_shift))

@@ -30,12 +30,16 @@ class Samples:
 
 
 def sample(
-    log_likelihood: Callable[[Array], Array], prior: Prior, hypotheses: Hypotheses, rng: np.random.Generator
+    log_likelihood: Callable[[Array], Array],
+    prior: Prior,
+    hypotheses: Hypotheses,
+    rng: np.random.Generator,
+    most_rounds: int = MOST_ROUNDS,
 ) -> Samples:
     """Sample until the chains agree, doubling their length a few times at most."""
     chains = _Chains(log_likelihood, prior, Proposal(hypotheses), rng)
     draws: list[Array] = []
-    for doubling in range(MOST_ROUNDS):
+    for doubling in range(most_rounds):
         draws += chains.run(FIRST_SWEEPS * 2 ** max(doubling - 1, 0))
         kept = np.stack(draws[len(draws) // 4 :], axis=1)
         samples = _diagnosed(kept)
