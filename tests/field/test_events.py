@@ -15,6 +15,7 @@ from spanwatch.settings.site import load_site
 from spanwatch.shaking.catcher import Catcher
 from spanwatch.shaking.comparing import compared
 from spanwatch.shaking.event import Shaking
+from spanwatch.shaking.files import EventFiles
 from spanwatch.store.outbox import Outbox
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.errors import InputError
@@ -108,6 +109,20 @@ def test_a_jolt_of_all_decks_at_once_is_an_earthquake(others, likely):
     assert likely_cause(shaken(40, 10) * [1, others, others], RATE_HZ, [[0], [1], [2]]) == likely
 
 
+def test_short_earthquakes_are_told_from_impacts(tmp_path):
+    shocks = [("earthquake", "duration_s = 5")] * 8 + [("impact", f"position_m = {m}") for m in (10, 40, 60, 90)]
+    script = "".join(
+        f'[[simulation.script]]\nkind = "{kind}"\npeak_m_s2 = 3\nstart_days = {(n + 1) / 400}\n{key}\n'
+        for n, (kind, key) in enumerate(shocks)
+    )
+    site = load_site(simulated_site(tmp_path, more=script))
+    bridge = site.simulation.simulate(site)
+    records = [bridge.samples(START + timedelta(days=(n + 1) / 400, seconds=-10), 40) for n in range(len(shocks))]
+    guesses = [likely_cause(record, RATE_HZ, [range(10)]) for record in records]
+
+    assert (guesses[:8].count("earthquake") >= 7, guesses[8:]) == (True, ["impact"] * 4)
+
+
 def test_trains_are_learned_and_remembered_over_a_restart_and_a_far_harder_blow_still_counts(site):
     play(site, shaken(7200, *range(300, 7200, 600)), 300)
 
@@ -121,12 +136,13 @@ def test_a_few_hard_shocks_do_not_hide_the_next(site):
     assert sum(shaking.stage == "ended" for _, shaking in told) == 6
 
 
-def test_a_night_and_morning_of_lorries_on_a_quiet_road_set_off_nothing(tmp_path):
+def test_a_night_and_morning_of_lorries_on_a_quiet_road_set_off_nothing_even_on_a_lively_deck(tmp_path):
     site = load_site(simulated_site(tmp_path, "vehicles_per_hour = 100"))
     samples = site.simulation.simulate(site).samples(START, 9 * 3600)
     plain = site.events.model_copy(update={"traffic_margin": 0, "min_rms_m_s2": 1e-6})
 
     assert play(site, samples, 300) == []
+    assert play(load_site(simulated_site(tmp_path / "lively")), 10 * samples, 300) == []
     assert len(play(site.model_copy(update={"events": plain}), samples[: 3600 * 25], 300)) > 3  # STA/LTA alone
 
 
@@ -141,6 +157,16 @@ def test_records_keep_to_their_own_cap_oldest_first_and_a_newer_format_is_refuse
     np.savez(site.data_dir / "events" / ".traffic.npz", format=2)
     with pytest.raises(InputError, match="newer"):
         Catcher(site, print)
+
+
+def test_no_damage_to_what_was_learned_of_the_traffic_keeps_the_daemon_from_starting(site):
+    files = EventFiles(site)
+    files.save_traffic(np.ones((1, 3)))
+    content = (path := files.folder / ".traffic.npz").read_bytes()
+
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x41]) + content[place + 1 :])
+        assert files.load_traffic().tolist() in ([], [[1, 1, 1]])
 
 
 def test_an_event_whose_record_cannot_be_written_is_still_told(site):
@@ -194,6 +220,17 @@ def test_news_overtakes_a_backlog_and_a_restart_or_lost_sensors_do_not_lose_the_
         bench.restart()
         bench.wait(4 * 3600)
         assert query(tmp_path, "select stage, outcome from events") == [("compared", "unknown")]
+
+
+def test_a_comparison_that_fails_is_unknown_and_holds_up_no_other_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr("spanwatch.shaking.comparing.measure", lambda *_: 1 / 0)
+    with bench_for(plain_site(tmp_path, "[events]\nsilence_minutes = 3\n")) as bench:
+        bench.lookout.hear(QUAKE)
+        bench.wait()
+        bench.wait(4 * 3600)
+
+        assert query(tmp_path, "select stage, outcome from events") == [("compared", "unknown")]
+        assert bench.alerts("signal_lost")
 
 
 def test_the_alert_of_fallen_modes_stays_until_it_is_acknowledged(tmp_path):

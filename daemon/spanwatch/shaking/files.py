@@ -2,7 +2,6 @@
 
 import logging
 from datetime import datetime
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -47,7 +46,7 @@ class EventFiles:
                     slots = stored["slots"]
         except FileNotFoundError:
             pass
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        except Exception as error:  # zipfile and numpy raise a dozen kinds at a spoilt header
             log.warning("%s is damaged (%s), so the traffic is learned afresh", self._traffic, error)
         if version != FORMAT:
             raise InputError(f"{self._traffic} comes from a newer spanwatch. Upgrade spanwatch, or delete that file.")

@@ -15,7 +15,7 @@ FRAME_S = 0.5
 FEWEST_FRAME_SAMPLES = 4
 LTA_FRAMES, LTA_LAG_FRAMES = 120, 20  # the lag keeps an earthquake that builds up slowly out of its own LTA
 FIRST_SLOT_FRAMES, SLOT_FRAMES = 120, 1200  # slots start short, so that a new site is armed after a minute
-DAY_SLOTS, KEPT_SLOTS = 144, 1008
+CAUTIOUS_SLOTS, DAY_SLOTS, KEPT_SLOTS = 24, 144, 1008
 
 
 @dataclass(frozen=True)
@@ -105,5 +105,9 @@ class Trigger:
     def _threshold(self) -> Array | float:
         if not len(self.slots):
             return np.inf
-        caution = 2 if len(self.slots) < DAY_SLOTS else 1  # the day's heaviest traffic may be still to come
-        return np.maximum(self._rules.traffic_margin * traffic_rms(self.slots), caution * self._rules.min_rms_m_s2)
+        margin, floor = self._rules.traffic_margin, self._rules.min_rms_m_s2
+        traffic = traffic_rms(self.slots)
+        if len(self.slots) < DAY_SLOTS:  # heavier traffic may be still to come, and the heaviest so far may come again
+            caution = max(CAUTIOUS_SLOTS / len(self.slots), 1) ** 0.5
+            traffic, floor = caution * np.minimum(self.slots.max(axis=0), 3 * traffic), 2 * floor
+        return np.maximum(margin * traffic, floor)
