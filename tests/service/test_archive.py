@@ -142,6 +142,19 @@ def test_a_torn_line_of_temperatures_is_dropped_and_the_log_goes_on(tmp_path, te
     assert log.stat().st_ino == inode  # appended, which spares the card
 
 
+def test_a_log_of_temperatures_on_a_bad_sector_is_begun_anew(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.EIO, "Input/output error")
+
+    temperatures, reading = archive(tmp_path)[1], Reading(START, "air", 12.5)
+    with monkeypatch.context() as card:
+        card.setattr("pathlib.Path.read_text", fail)
+        assert temperatures.between(START, START + MINUTE) == []
+        temperatures.add([reading])
+
+    assert temperatures.between(START, START + MINUTE) == [reading]
+
+
 def test_a_failed_write_leaves_what_was_there(tmp_path):
     path = tmp_path / "file"
     path.write_bytes(b"before")

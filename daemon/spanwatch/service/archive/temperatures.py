@@ -1,6 +1,7 @@
 """Temperatures: a log a day, with a column per probe and, as in the database, one reading a minute from each."""
 
 import csv
+import errno
 import fcntl
 import io
 import logging
@@ -101,6 +102,11 @@ def _read(path: Path) -> tuple[list[str], list[Reading]]:
     try:
         *lines, torn = path.read_text(encoding="utf-8", errors="replace").split("\n")
     except FileNotFoundError:
+        return [], []
+    except OSError as error:  # a bad sector would stop the recording for the day, and the analysis for good
+        if error.errno != errno.EIO:
+            raise
+        log.error("%s cannot be read, so its temperatures are lost. Check the disk.", path)
         return [], []
     probes, readings, is_sound = next(csv.reader(line[:100_000] for line in lines), [])[1:], [], not torn
     for line in lines[1:]:
