@@ -147,3 +147,9 @@ def test_numbers_can_head_columns_but_no_heading_can_head_two(tmp_path):
 )
 def test_the_fences_and_rules_of_markdown_are_no_rows(tmp_path, text):
     assert read_table(saved(tmp_path, text)).to_dict("list") == {"span": ["A", "B"], "hz": [1.5, 2.5]}
+
+
+def test_first_rows_that_hold_no_number_are_rows_and_no_title(tmp_path):
+    frame = read_table(saved(tmp_path, "name,kind,hz\nA,,\nB,bending,\nC,torsion,2\nD,lateral,3\nE,bending,4\n"))
+
+    assert frame["name"].tolist() == list("ABCDE")

@@ -139,6 +139,14 @@ def _below_full_header(rows: list[list[str]]) -> int | None:
     return None
 
 
+def _lacks_only_values(row: list[str], sample: list[list[str]]) -> bool:
+    """Whether a row below the header is one of the table's: it has the others' time, or their label and no more."""
+    pairs = [(cell, usual) for cell, usual in zip(row, sample[0], strict=False) if not is_blank(cell)]
+    has_time = any(is_time(cell) and is_time(usual) for cell, usual in pairs)
+    is_label = bool(row[0]) and not _is_unit_row(row) and all(usual and not is_value(usual) for _, usual in pairs)
+    return bool(pairs) and (has_time or is_label)
+
+
 def _is_unit_row(row: list[str]) -> bool:
     filled = [cell for cell in row if cell]
     if letters(filled[0]) in _UNIT_ROW_LABELS or all(map(is_unit, filled)):
@@ -228,6 +236,8 @@ def find_layout(lines: Sequence[str], decimal: str | None = None, is_register: b
     width = widths[len(widths) * 3 // 4]
     above = _between_blanks(rows[:first], sample, width) if separator == BLANKS else rows[:first]
     header, units = _header_and_units(above, width)
+    while header is not None and sample and first - 1 > header and _lacks_only_values(rows[first - 1], sample):
+        first, units = first - 1, None if units == first - 1 else units
     if header is None and separator == "," and above and 1 < len(above[-1]) == width / 2 and "." not in lines[-1]:
         raise too_wide(sample[0], len(above[-1]))  # decimal commas have split each number in two
     headings = [] if header is None else _aligned(above[header], sample, width)
