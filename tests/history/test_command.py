@@ -6,6 +6,7 @@ import pytest
 import histories as sim
 import spanwatch
 from results.support import answer, run
+from spanwatch.history.table import read_history
 
 OPTIONS = ("--baseline-until", "2026-07-19", "--frequencies", "f1_hz,f2_hz", "--temperatures", "air_c")
 
@@ -153,3 +154,16 @@ def test_a_placeholder_for_a_date_is_refused(path, stamp):
     path.write_text(path.read_text().replace("2026-08-01", stamp))
 
     assert f"'{stamp}' is no time of a measurement" in refusal(path, *OPTIONS)
+
+
+@pytest.mark.parametrize(("rows", "blank"), [(3, "no data"), (450, "-")])
+def test_a_table_that_begins_without_frequencies_keeps_its_rows_and_its_decimal_point(tmp_path, rows, blank):
+    times = pd.date_range("2026-01-01", periods=500, freq="h")
+    table = pd.DataFrame({"time": times, "f1": 2.924, "f2": 4.101})
+    table.loc[: rows - 1, ["f1", "f2"]] = None
+    table.to_csv(tmp_path / "late.csv", index=False, na_rep=blank)
+
+    found = read_history(tmp_path / "late.csv", ["f1", "f2"])
+
+    assert len(found.times_s) == 500
+    assert found.frequencies_hz[rows:].tolist() == [[2.924, 4.101]] * (500 - rows)

@@ -66,8 +66,7 @@ def read_history(
         frame = file.frame(text, as_text=time.text_columns)
         times_s = _times_s(time, frame, date_order)
         frame, times_s = frame[np.isfinite(times_s)], times_s[np.isfinite(times_s)]
-        # Where nothing tells, 2,924 is no frequency of thousands of hertz.
-        values = np.column_stack([numbers(frame[column], layout.decimal or ",") for column in columns])
+        values = np.column_stack([_numbers(frame[column], layout.decimal) for column in columns])
         notes = [_unreadable(frame[c], v, layout.headings[c]) for c, v in zip(columns, values.T, strict=True)]
         blank_markers(values)
         names, units = layout.names_and_units()
@@ -100,6 +99,11 @@ def _columns(layout: Layout, wanted: Sequence[str], time: TimeColumn) -> list[in
             raise InputError(f"the column {name!r} is named twice. Give each once.")
         found += columns
     return found
+
+
+def _numbers(cells: Any, decimal: str | None) -> Array:
+    """The first rows may be blank, or ambiguous. Either mark is then decimal: 2,924 is not thousands of hertz."""
+    return numbers(cells, decimal or ("," if cells.astype("str").str.contains(",", regex=False).any() else "."))
 
 
 def _times_s(time: TimeColumn, frame: Any, date_order: DateOrder | None) -> Array:
