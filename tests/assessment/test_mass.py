@@ -51,3 +51,10 @@ def test_a_queue_on_the_whole_bridge_is_changed_once_and_then_known_to_pass(camp
     assert "changed" in states[:PER_DAY]
     assert set(states[PER_DAY:]) == {"normal"}
     assert states_of(campaign.play(16, loss(None, 0.07)))[-1] == "changed"
+
+
+def test_an_overlay_on_both_end_spans_is_a_load(campaign):
+    assessments = list(campaign.play(15, mass(0.07, spans=[1, 5])))
+
+    assert "damage" not in states_of(assessments)
+    assert assessments[-1].reason.startswith("Span 1 and span 5: ")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import combinations, groupby
 
 import numpy as np
 
@@ -16,6 +16,8 @@ ODDS = 0.01  # of some load, which is likelier than damage
 # How likely a stretch is beside one of whole spans: one that ends within a span; one that covers half a span or more
 # from its support, as a paver's first hours do; and any other that is under a span long.
 RAGGED, BEGUN, SHORT = 0.2, 0.05, 0.0004
+APART = 0.1  # and a set of whole spans with others between them
+FEW_SPANS, MOST_APART = 8, 3  # a longer deck has too many such sets, so only the smaller ones are tried
 # Per unit of load: how much it may differ by span and by region, and how much its polar inertia may be off.
 SPAN_STD, REGION_STD, TORSION_STD, SIZE_STD, BLUR = 0.2, 0.15, 0.5, 0.5, 0.05
 REFINED = 4  # of the stretches that fit best when linearised
@@ -43,8 +45,10 @@ class Loads:
         at_supports, spans = np.isin([starts, ends], joints), (ends - starts) / min(counts)
         kinds = [at_supports.all(axis=0), spans >= 1, at_supports.any(axis=0) & (spans >= 0.5)]
         weights = np.select(kinds, [1, RAGGED, BEGUN], SHORT) * ~self._stretches.all(axis=1)
+        apart = _spans_apart(len(counts)) @ self._spans > 0
+        self._stretches = np.vstack([self._stretches, apart])
         with np.errstate(divide="ignore"):  # a load on the whole deck looks like weather, and has no size here
-            self._log_odds = np.log(ODDS * weights / max(weights.sum(), 1))
+            self._log_odds = np.log(ODDS * np.append(weights, np.full(len(apart), APART)) / max(weights.sum(), 1))
 
     @cached_property
     def slopes(self) -> Array:
@@ -85,7 +89,11 @@ class Loads:
     def place(self, load: Load) -> str:
         if load.regions.all():
             return "The whole deck"
-        first, last = (self._labels[region] for region in np.flatnonzero(load.regions)[[0, -1]])
+        regions = np.flatnonzero(load.regions)
+        if np.any(np.diff(regions) > 1):
+            spans = dict.fromkeys(self._labels[region].partition(",")[0].lower() for region in regions)
+            return " and ".join(spans).capitalize()
+        first, last = (self._labels[region] for region in regions[[0, -1]])
         if np.all(np.isin(self._spans @ load.regions / self._spans.sum(axis=1), (0, 1))):
             first, last = first.partition(",")[0], last.partition(",")[0]
         return first if first == last else f"{first} to {last[0].lower()}{last[1:]}"
@@ -96,3 +104,10 @@ class Loads:
         pulls, norms = directions @ whitened, np.sum(directions**2, axis=1) + 1e-9
         shares = np.clip(pulls / norms, LIGHTEST, HEAVIEST)
         return shares, shares * pulls - shares**2 * norms / 2
+
+
+def _spans_apart(count: int) -> Array:
+    """(sets, spans): 1 for each span of a set that is no single stretch, as when paving starts from both ends."""
+    sizes = range(2, count if count <= FEW_SPANS else MOST_APART + 1)
+    sets = [spans for size in sizes for spans in combinations(range(count), size) if spans[-1] - spans[0] >= size]
+    return np.array([np.isin(np.arange(count), spans) for spans in sets], dtype=float).reshape(-1, count)
