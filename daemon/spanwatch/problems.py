@@ -16,6 +16,7 @@ from spanwatch.store.database import Row, first_row, value
 from spanwatch.store.health import recent_events
 from spanwatch.store.reserve import RESERVE_BYTES
 from spanwatch.strict_json import iso_utc
+from spanwatch_drivers.wall_clock import is_in_the_future
 
 Problem = tuple[str, str]  # its kind, and a sentence or two
 
@@ -98,6 +99,8 @@ def _on_record(site: Site, db: Database, now: datetime) -> Iterator[Problem]:
         start = last["window_start"]
         if now - datetime.fromisoformat(start) - site.acquisition.window > stale_after(db, site):
             yield "verdict", f"The newest verdict, of {local_time(site, start)}, is out of date."
+        if site.acquisition.driver == "nidaqmx" and is_in_the_future(datetime.fromisoformat(start), now):
+            yield "clock", f"The clock is over a day behind the newest verdict, of {local_time(site, start)}."
         sql = "select reason from deck_windows where window_start = ? and reason like ?"
         if reason := value(db, sql, start, FAILED_ANALYSIS):
             yield "analysis", reason

@@ -144,6 +144,7 @@ def test_beside_a_daemon_the_archive_is_read_and_the_hardware_is_left_alone(tmp_
     site = load_site(wired_site(tmp_path, f'[nidaqmx]\nserver = "{chassis.address}"\n'))
     store = SampleStore(open_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
     store.add(Block(datetime.now(UTC) - timedelta(seconds=120 + age_s), RATE_HZ, vibration(120)))
+    store.add(Block(datetime.now(UTC) + timedelta(days=900), RATE_HZ, vibration(10)))  # by a clock since put right
 
     with exclusive(site.data_dir):
         checks = check_site(site)
@@ -152,6 +153,7 @@ def test_beside_a_daemon_the_archive_is_read_and_the_hardware_is_left_alone(tmp_
     assert ("signal" not in to_fix(checks)) == is_fresh
     assert [check.state for check in checks if check.part.startswith("channel")] == ["ok"] * 3
     assert not chassis.requests
+    assert "clock" not in to_fix(checks)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from service.harness import plain_site, problems, simulated_site, status_of
+from service.harness import plain_site, problems, simulated_site, status_of, wired_site
 from spanwatch import InputError, load_site
 from spanwatch.fingerprints import settings_hash
 from spanwatch.pipeline import Pipeline
@@ -16,6 +16,7 @@ from spanwatch.service.daemon import run
 from spanwatch.store.database import reading, rows
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
+from spanwatch.windows import assemble
 
 WELL = {"driver_state": "running", "analysis": "running", "broker": "connected", "faults": []}
 
@@ -52,6 +53,14 @@ def test_a_site_is_healthy_only_while_every_part_is(tmp_path, report, states, ki
 
     status = status_of(tmp_path)
     assert ([problem["kind"] for problem in status.problems], status.healthy) == (kinds, not kinds)
+
+
+def test_a_verdict_that_live_hardware_dated_days_ahead_is_a_problem_of_the_clock(tmp_path):
+    with Pipeline(load_site(wired_site(tmp_path))) as pipeline:
+        start = pipeline.grid.start_of(datetime.now(UTC) + timedelta(days=3))
+        pipeline.process(assemble(start, pipeline.grid, []))
+
+    assert "behind the newest verdict" in problems(tmp_path, "clock")
 
 
 def test_a_full_disk_shows_though_the_daemon_could_not_say_so(tmp_path, report, monkeypatch):

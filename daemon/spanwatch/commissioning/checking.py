@@ -10,7 +10,7 @@ from spanwatch.commissioning.findings import Check, guarded
 from spanwatch.commissioning.link import check_broker, check_targets
 from spanwatch.commissioning.listening import STORED, Heard, listen
 from spanwatch.commissioning.sensors import check_decks, check_model, part_of
-from spanwatch.service.archive.reading import archived_blocks, samples_of
+from spanwatch.service.archive.reading import archived_blocks, newest_sample_end
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site, load_site
 from spanwatch.status import duration, site_status
@@ -64,7 +64,7 @@ class _Checker:
 
     def clock(self) -> Iterator[Check]:
         is_live = self._site.acquisition.driver and source_of(self._site).is_live
-        archived_until = samples_of(self._site).last_sample_end() if is_live else None
+        archived_until = newest_sample_end(self._site) if is_live else None
         yield from check_clock(datetime.now(UTC), archived_until)
 
     def signal(self, seconds: float, progress: Progress) -> Iterator[Check]:
@@ -96,7 +96,7 @@ class _Checker:
         is_live, span = source_of(self._site).is_live, STORED
         if is_live and "uptime_s" in health:  # earlier samples may have been taken with other settings
             span = min(span, timedelta(seconds=health["uptime_s"]))
-        if until := samples_of(self._site).last_sample_end():
+        if until := newest_sample_end(self._site):
             heard.blocks = list(archived_blocks(self._site, until - span, until))
         if until and is_live and (now - until).total_seconds() > FRESH_S:
             heard.failure = f"No sample has come since {iso_utc(until)}. Check the hardware's power and cable."

@@ -17,6 +17,7 @@ from spanwatch.pipeline import Pipeline
 from spanwatch.service import recovery
 from spanwatch.service.analyst import CLOCK_GRACE, Analyst
 from spanwatch.service.archive.files import open_folder
+from spanwatch.service.archive.reading import newest_sample_end
 from spanwatch.service.archive.ring import Ring
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
@@ -169,7 +170,7 @@ class Daemon:
         }
 
     def _figures(self) -> Row:
-        last_sample = self._samples.last_sample_end()
+        last_sample = newest_sample_end(self._site)
         expires = self._publisher.certificate_expires if self._publisher else None
         return {
             "driver_restarts": self._supervisor.restarts,

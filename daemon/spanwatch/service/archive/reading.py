@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 
 from spanwatch.service.archive.files import find_folder
 from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore, pieces_in
+from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site
 from spanwatch.windows import Grid, Window, assemble, clip
 from spanwatch_drivers.protocol import Block
+from spanwatch_drivers.wall_clock import AHEAD_OF_THE_CLOCK, CLOCK_WAS_SET
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +19,13 @@ EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo
 
 def samples_of(site: Site) -> SampleStore:
     return SampleStore(find_folder(site.data_dir), site.channel_names, Grid(site.acquisition.window))
+
+
+def newest_sample_end(site: Site) -> datetime | None:
+    """Of live hardware, those that a clock stamped while it was far ahead do not count."""
+    now = datetime.now(UTC)
+    is_believed = now > CLOCK_WAS_SET and site.acquisition.driver and source_of(site).is_live
+    return samples_of(site).last_sample_end(now + AHEAD_OF_THE_CLOCK if is_believed else None)
 
 
 def archived_blocks(site: Site, start_utc: datetime | None = None, end_utc: datetime | None = None) -> Iterator[Block]:

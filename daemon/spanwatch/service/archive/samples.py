@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -137,9 +137,10 @@ class SampleStore:
         """Keep a damaged piece where it is neither read again nor in the way."""
         return _move(piece, self.day_folder(self.window_of(piece)), f".{piece.path.name}{DAMAGED}")
 
-    def last_sample_end(self) -> datetime | None:
-        ends = _ends_in(self.queue)  # first, as pieces only move from here to the days
-        ends += next(filter(None, map(_ends_in, reversed(self.days()))), [])
+    def last_sample_end(self, before_utc: datetime | None = None) -> datetime | None:
+        ends_in = partial(_ends_in, before=f"{before_utc:{NAME_TIME}}" if before_utc else "~")
+        ends = ends_in(self.queue)  # first, as pieces only move from here to the days
+        ends += next(filter(None, map(ends_in, reversed(self.days()))), [])
         return datetime.fromisoformat(max(ends)) if ends else None
 
 
@@ -149,8 +150,8 @@ def _names_in(folder: Path) -> list[str]:
     return []
 
 
-def _ends_in(folder: Path) -> list[str]:
-    return [match[2] for match in map(NAME.fullmatch, _names_in(folder)) if match]
+def _ends_in(folder: Path, before: str) -> list[str]:
+    return [match[2] for match in map(NAME.fullmatch, _names_in(folder)) if match and match[2] < before]
 
 
 def _move(piece: Piece, folder: Path, name: str | None = None) -> Path:
