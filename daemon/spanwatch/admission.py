@@ -16,6 +16,7 @@ from spanwatch_drivers.wall_clock import AHEAD_OF_THE_CLOCK
 from spanwatch_models.errors import InputError
 
 Fate = Literal["judged", "replaced", "repeated", "late", "time_stamp"]
+LONGEST_STEP_AHEAD = timedelta(days=31)  # of data that already runs ahead of the clock
 LONGEST_FILLED_GAP, MOST_FILLED_WINDOWS = timedelta(days=92), 5000
 
 
@@ -54,7 +55,7 @@ def is_wild(db: Database, start_utc: datetime, now: datetime) -> bool:
     if (last := results.last_start(db)) is None:
         return False
     runs_ahead = last > now + AHEAD_OF_THE_CLOCK
-    return start_utc > (last + baselines.LEAP if runs_ahead else max(last, now) + AHEAD_OF_THE_CLOCK)
+    return start_utc > (last + LONGEST_STEP_AHEAD if runs_ahead else max(last, now) + AHEAD_OF_THE_CLOCK)
 
 
 def gaps_beside(db: Database, start_utc: datetime, grid: Grid) -> Iterator[Gap]:

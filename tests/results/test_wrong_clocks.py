@@ -59,7 +59,7 @@ def test_first_windows_stamped_in_the_future_are_withdrawn_when_true_ones_come(s
     assert "withdrawn" in published(site, "event")[0]["message"]
 
 
-@pytest.mark.parametrize("leap", [40 * 48, YEARS])
+@pytest.mark.parametrize("leap", [3 * 48, 40 * 48, YEARS])
 def test_a_clock_that_leaps_ahead_and_comes_back_leaves_no_trace_in_later_verdicts(site, tmp_path, leap):
     untroubled, later = write_site(tmp_path / "untroubled"), [window(LEARNED + i) for i in range(3)]
     process(untroubled, *map(window, range(LEARNED)), *later)
@@ -75,7 +75,7 @@ def test_a_clock_that_leaps_ahead_and_comes_back_leaves_no_trace_in_later_verdic
 @pytest.mark.parametrize(
     ("record", "now"),
     [
-        ((0, 1, 200, 201), 100),  # no leap led to them
+        (range(0, 220, 20), 100),  # no leap led to them
         ((200, 201, 600), 100),  # more than a week
         (range(200, 200 + LEARNED), 100),  # a baseline
         ((200, 201), -YEARS),  # the clock was never set

@@ -15,6 +15,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON a
 deck_option = click.option("--deck", "deck_id", metavar="ID", help="Which deck, on a site with several.")
 
 
+def listed_names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
 def print_json(report: Any) -> None:
     click.echo(to_json(report))
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, print_json, print_table
+from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 MOST_CHANGES_SHOWN = 20
-
-
-def listed_names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
-    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def table_options(command: Command) -> Command:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, print_json, print_table, progress_bar
+from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table, progress_bar
 from spanwatch.pictures import check_picture
 from spanwatch_models.errors import InputError
 
@@ -24,7 +24,12 @@ MAX_FAULTS_IN_A_MESSAGE = 5
 @click.option("--rate", "rate_hz", type=float, metavar="HZ", help="The sampling rate, if the file has none.")
 @click.option("--max-frequency", "top_hz", type=float, metavar="HZ", help="Seek modes up to here [0.4 x the rate].")
 @click.option("--variable", metavar="NAME", help="The array, group or sheet to read, in a file with several.")
-@click.option("--channels", metavar="A,B", help="Only these channels. By default, the file's accelerations.")
+@click.option(
+    "--channels",
+    metavar="A,B",
+    callback=listed_names,
+    help="Only these channels. By default, the file's accelerations.",
+)
 @click.option("--plot", type=FILE, metavar="PNG", help="Draw the stabilisation diagram into this file.")
 @click.option("--window-minutes", type=float, metavar="N", help="A longer file is analysed in windows [30].")
 @json_option
@@ -44,7 +49,7 @@ def command(
     rate_hz: float | None,
     top_hz: float | None,
     variable: str | None,
-    channels: str | None,
+    channels: list[str],
     plot: Path | None,
     window_minutes: float | None,
     as_json: bool,
@@ -60,8 +65,7 @@ def command(
         check_picture(plot)
     if window_minutes is not None and not 0.1 <= window_minutes <= 1440:
         raise InputError(f"--window-minutes is {window_minutes:g}; give a number from 0.1 to 1440.")
-    names = [name.strip() for name in (channels or "").split(",") if name.strip()]
-    with read_recording(file, channels=names, rate_hz=rate_hz, variable=variable) as recording:
+    with read_recording(file, channels=channels, rate_hz=rate_hz, variable=variable) as recording:
         result = _survey(recording, top_hz, window_minutes and 60 * window_minutes, options)
         if plot:
             plot.write_bytes(

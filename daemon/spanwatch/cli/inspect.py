@@ -4,22 +4,26 @@ from pathlib import Path
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, print_json, print_table
+from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table
 
 
 @click.command("inspect")
 @click.argument("file", type=FILE)
-@click.option("--channels", metavar="A,B", help="Only these channels. By default, the file's accelerations.")
+@click.option(
+    "--channels",
+    metavar="A,B",
+    callback=listed_names,
+    help="Only these channels. By default, the file's accelerations.",
+)
 @click.option("--rate", "rate_hz", type=float, metavar="HZ", help="The sampling rate, if the file has none.")
 @click.option("--variable", metavar="NAME", help="The array, group or sheet to read, in a file with several.")
 @json_option
-def command(file: Path, channels: str | None, rate_hz: float | None, variable: str | None, as_json: bool) -> None:
+def command(file: Path, channels: list[str], rate_hz: float | None, variable: str | None, as_json: bool) -> None:
     """Show a recording's rate, start and channels."""
     from spanwatch_drivers.formats import read_recording
     from spanwatch_drivers.formats.summary import summarise
 
-    names = [name.strip() for name in (channels or "").split(",") if name.strip()]
-    with read_recording(file, channels=names, rate_hz=rate_hz, variable=variable) as recording:
+    with read_recording(file, channels=channels, rate_hz=rate_hz, variable=variable) as recording:
         summary = summarise(recording)
     if as_json:
         print_json(summary)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, print_json, print_table, progress_bar
-from spanwatch.cli.history import listed_names
+from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table, progress_bar
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:

@@ -31,13 +31,15 @@ def embedded_broker(port: int | None = None) -> Iterator[int]:
         return broker
 
     loop = asyncio.new_event_loop()
-    broker = loop.run_until_complete(start())
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
     try:
-        yield port
+        broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
+        try:
+            yield port
+        finally:
+            asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(timeout=30)
     finally:
-        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(timeout=30)
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()

@@ -138,7 +138,8 @@ class BridgeSettings(Section):
             ),
         }
         place = {"start_m": start_m, "first_span": first, "spans_beyond": len(self.spans_m) - end}
-        return UnitSettings.model_construct(**dict(self) | own | place)
+        values: dict[str, Any] = dict(self) | own | place
+        return UnitSettings.model_construct(**values)
 
     def girder(self) -> Girder:
         """As if it had no joints: it places things along the whole bridge. Each of its `units` vibrates."""

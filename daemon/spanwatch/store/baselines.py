@@ -11,7 +11,7 @@ from spanwatch.settings.site import Deck
 from spanwatch.store.database import Row, first_row, insert, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 
-LEAP = timedelta(days=31)  # between windows: a long outage, or else a wrong clock
+LEAP = timedelta(days=1)  # between windows: an outage, or else a wrong clock
 
 
 @dataclass(frozen=True)
