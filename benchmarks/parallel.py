@@ -1,6 +1,6 @@
 """The speed-up of `analyse` and of a population of girder runs, on two cores and on a local Dask cluster.
 
-python benchmarks/parallel.py [--days 7]. Wall times, so the machine must be quiet. The workers' start is included.
+python benchmarks/parallel.py [--days 14]. Wall times, so the machine must be quiet. The workers' start is included.
 """
 
 import os
@@ -87,5 +87,5 @@ def main(days):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=float, default=7)
+    parser.add_argument("--days", type=float, default=14)
     main(**vars(parser.parse_args()))

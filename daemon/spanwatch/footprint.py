@@ -1,4 +1,4 @@
-"""Keeps a process small, for a computer with little memory."""
+"""How a process holds its memory: sparingly on a small computer, and freely in a worker."""
 
 import ctypes
 import sys
@@ -28,6 +28,14 @@ def keep_heap_small() -> None:
         libc.mallopt(M_ARENA_MAX, 1)
         libc.mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
         libc.mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BYTES)
+
+
+def reuse_freed_memory() -> None:
+    """Dask has every freed array handed back, and fetching those pages again doubles the cost of a window."""
+    with suppress(AttributeError):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**27)
 
 
 def give_back_memory() -> None:

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from spanwatch.footprint import reuse_freed_memory
 from spanwatch_models.errors import InputError, needs_extra
 
 log = logging.getLogger(__name__)
@@ -89,6 +90,7 @@ def _cluster(address: str, count: int | None) -> Iterator[Workers]:
             if theirs != own:
                 has = "no spanwatch" if isinstance(theirs, PackageNotFoundError) else f"spanwatch {theirs}"
                 raise InputError(f"The Dask worker {worker} has {has}. Install spanwatch {own} on every worker.")
+        client.run(reuse_freed_memory)
         if not (threads := sum(client.nthreads().values())):
             log.warning("The cluster at %s has no workers yet; waiting for them", address)
         try:
@@ -110,6 +112,7 @@ def _start_worker() -> None:
     """A worker keeps to one core, leaves Ctrl-C to its parent, and ends when the parent is killed."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for the libraries not loaded yet
     threadpool_limits(1)
+    reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_after_parent, daemon=True).start()
 
