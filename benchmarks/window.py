@@ -82,12 +82,10 @@ def age(database, days):
             copy = f"insert into {table} select {', '.join(columns)} from first_day"
             db.executemany(copy, [{"day": day} for day in range(days, 0, -1)])
             db.execute("drop table first_day")
-        results_bytes = db.execute("pragma page_count").fetchone()[0] * db.execute("pragma page_size").fetchone()[0]
         (last_seq,) = db.execute("select max(seq) from outbox").fetchone()
         copy = """insert into outbox (topic, payload, retain, priority, settled)
                   select topic, payload, retain, priority, ? from outbox where seq <= ?"""
         db.executemany(copy, [(iso_utc(datetime.now(UTC)), last_seq)] * min(days, KEEP_SENT.days))
-    return results_bytes
 
 
 def main(years, windows):
@@ -103,7 +101,7 @@ def main(years, windows):
         shutil.rmtree(young / "data" / "archive")
         shutil.copytree(young, old)
         days = round(365 * years)
-        results_bytes = age(old / "data" / "spanwatch.db", days)
+        age(old / "data" / "spanwatch.db", days)
         with ExitStack() as stack:
             stations = [Station(stack, young), Station(stack, old)]
             inputs = (simulated_window(bridge, PER_DAY + index) for index in range(windows))
@@ -112,11 +110,9 @@ def main(years, windows):
     figures = {name: {"median_s": statistics.median(times), "worst_s": max(times)} for name, times in seconds.items()}
     for name, figure in figures.items():
         print(f"{name:>14}: median {figure['median_s']:.3f} s, worst {figure['worst_s']:.3f} s (goal {GOAL_S:g} s)")
-    kilobytes = results_bytes / ((days + 1) * PER_DAY) / 1e3
-    print(f"Results take {kilobytes:.1f} kB a window.")
     output = Path(__file__).with_name("output")
     output.mkdir(exist_ok=True)
-    (output / "window.json").write_text(json.dumps(figures | {"kilobytes_per_window": kilobytes}, indent=2))
+    (output / "window.json").write_text(json.dumps(figures, indent=2))
 
 
 if __name__ == "__main__":
