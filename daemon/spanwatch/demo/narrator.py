@@ -29,6 +29,8 @@ class Narrator:
             (crack.start_days, f"A crack opens at {crack.from_m:g}–{crack.to_m:g} m, in region {self._cracked}."),
         ]
         self._heard: set[int] = set()
+        self._early_alerts: list[Body] = []
+        self._told_seq = 0
         self._latest: dict[str, Body] = {}
         self._sound_states: Counter[str] = Counter()
         self._found_after: timedelta | None = None
@@ -45,6 +47,10 @@ class Narrator:
         if "seq" not in body or body["seq"] in self._heard:
             return
         self._heard.add(body["seq"])
+        if topic == "alert":
+            self._early_alerts.append(body)
+        else:
+            self._told_seq = max(self._told_seq, body["seq"])
         if topic == "modes":
             self._give_cues(body)
         elif topic == "posterior" and topic not in self._latest:
@@ -52,11 +58,11 @@ class Narrator:
             self._say(f"  First posterior: {len(means)} regions, stiffness {min(means):.2f} to {max(means):.2f}.")
         elif topic == "verdict":
             self._tell_verdict(body)
-        elif topic == "alert":
-            self._say(f"  ALERT {body['change']}, {body['severity']}: {body['message']}")
         self._latest[topic] = body
+        self._tell_alerts(up_to_seq=self._told_seq + 1)
 
     def conclude(self) -> None:
+        self._tell_alerts(up_to_seq=max(self._heard, default=0))
         regions = self._latest.get("posterior", {}).get("regions", [])
         self._say("\nThe last posterior: each region's loss of stiffness, with its 90 % interval.")
         for region, (from_m, to_m) in zip(regions, pairwise(self._edges_m), strict=False):
@@ -73,6 +79,13 @@ class Narrator:
             f"The crack in region {self._cracked} was found after {self._found_after / timedelta(hours=1):g} hours, "
             f"and placed in region {weakest}."
         )
+
+    def _tell_alerts(self, up_to_seq: int) -> None:
+        """Alerts overtake the messages that wait to be sent, but are told in their turn."""
+        for alert in sorted(self._early_alerts, key=lambda alert: alert["seq"]):
+            if alert["seq"] <= up_to_seq:
+                self._early_alerts.remove(alert)
+                self._say(f"  ALERT {alert['change']}, {alert['severity']}: {alert['message']}")
 
     def _age(self, body: Body) -> timedelta:
         return datetime.fromisoformat(body["window_start"]) - self._start
