@@ -158,7 +158,7 @@ def test_a_message_at_which_an_old_broker_hangs_up_is_set_aside_once_the_next_pa
         wait_for(lambda: subscriber.events("test") and outbox.backlog() == 1)
         outbox.add_health({"note": "small"})
 
-        assert "Message 1 on" in wait_for(lambda: subscriber.events("message_set_aside"))[0]
+        assert "on spanwatch/test/health is not sent" in wait_for(lambda: subscriber.events("message_set_aside"))[0]
         assert [health["note"] for health in subscriber.on("health")] == ["small"]
 
 
