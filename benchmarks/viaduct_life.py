@@ -14,7 +14,7 @@ from spanwatch.measurement import measure
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch.settings.site import load_site
 from spanwatch.windows import Window
-from spanwatch_models.assessment.beside import record_of
+from spanwatch_models.assessment.alarms.neighbours import record_of
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Observation
 from spanwatch_models.assessment.step import assess

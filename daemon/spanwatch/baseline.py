@@ -36,7 +36,7 @@ def show_baselines(site: Site, deck_id: str | None = None) -> list[ShownBaseline
     """Of that deck, or of all."""
     from spanwatch.continuity import check_enough_channels
     from spanwatch.judging import Judge
-    from spanwatch_models.assessment.report import describe_baseline
+    from spanwatch_models.assessment.baselines.description import describe_baseline
 
     shown = []
     with reading(site.data_dir) as db:

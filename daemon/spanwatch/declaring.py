@@ -15,7 +15,7 @@ from spanwatch.store import audit, baselines, declarations, results
 from spanwatch.store.database import Row, reading, require_database, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.errors import InputError
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch.settings.site import Deck
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Observation

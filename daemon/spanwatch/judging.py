@@ -17,11 +17,11 @@ from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
 from spanwatch.store.declarations import declarations_of, declared_acts
 from spanwatch.verdicts import DeckVerdict
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.findings import too_few_sensors
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Observation
-from spanwatch_models.assessment.sighting import too_few_sensors
 from spanwatch_models.errors import InputError
 from spanwatch_models.inference.calibration import model_modes
 from spanwatch_models.structure.model import GirderModel

@@ -8,7 +8,7 @@ from sqlite_utils import Database
 
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
-from spanwatch_models.assessment.beside import record_of
+from spanwatch_models.assessment.alarms.neighbours import record_of
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.viaduct.ties import Record
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from campaign import WINDOW, perturbed
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.description import describe_baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.report import describe_baseline
 from spanwatch_models.assessment.results import Observation
 from spanwatch_models.assessment.step import assess
 from spanwatch_models.errors import InputError

@@ -8,9 +8,9 @@ import pytest
 from assessment.scripts import loss, named, states_of
 from campaign import ALARMS, PER_DAY
 from spanwatch_models.assessment import new_sensor
+from spanwatch_models.assessment.channels.sensors import Sensors
+from spanwatch_models.assessment.channels.wiring import Wiring
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.sensors import Sensors
-from spanwatch_models.assessment.wiring import Wiring
 
 REVERSED = {"kind": "gain", "channel": "A3", "factor": -1}
 SWAPPED = {"kind": "swap", "channels": ["A2", "A7"]}

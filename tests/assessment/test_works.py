@@ -7,10 +7,10 @@ import pytest
 
 from assessment.scripts import loss, mass, named, states_of
 from campaign import ALARMS, PER_DAY
-from spanwatch_models.assessment.coarse import is_large
-from spanwatch_models.assessment.examination import Examination
+from spanwatch_models.assessment.alarms.examination import Examination
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
 from spanwatch_models.assessment.memory import Interlude, Memory
-from spanwatch_models.assessment.suspicion import Suspicion
+from spanwatch_models.assessment.works.coarse_alarm import is_large
 from spanwatch_models.novelty.weather import Limits
 
 OVERLAY = [mass(0.07, spans=[span + 1], start_days=span / PER_DAY) for span in range(5)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch_drivers.formats.zones import moment
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.suspicion import moved
+from spanwatch_models.assessment.alarms.suspicion import moved
 from spanwatch_models.history.chart import Chart
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.patterns.naming import TOO_FEW_MODES, Patterns

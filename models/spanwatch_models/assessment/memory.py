@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.sensors import Sensors
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.sensors import Sensors
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.storage import Storable
-from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.novelty.weather import Weather
 from spanwatch_models.viaduct.continuity import Continuity

@@ -3,9 +3,9 @@
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.evidence import Evidence
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import Evidence
 from spanwatch_models.assessment.results import Posterior
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.inference.prior import RANGES

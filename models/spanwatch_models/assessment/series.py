@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.wiring import Wiring
+from spanwatch_models.assessment.channels.wiring import Wiring
 from spanwatch_models.modal.results import Identification
 from spanwatch_models.modal.tracking import References, track
 from spanwatch_models.novelty.temperature import Temperature

@@ -1,19 +1,19 @@
 """One window set against a baseline: which mode is which, and which channels are wrong."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.findings import screened_faults
+from spanwatch_models.assessment.channels.sensors import Sensors
+from spanwatch_models.assessment.channels.wiring import FEWEST_MENDED, against_baseline, against_model
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.results import Finding, TrackedMode
-from spanwatch_models.assessment.sensors import Sensors
+from spanwatch_models.assessment.results import TrackedMode
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.wiring import FEWEST_MENDED, against_baseline, against_model
-from spanwatch_models.modal.results import ChannelFault, Identification, Mode
+from spanwatch_models.modal.results import Identification, Mode
 from spanwatch_models.modal.tracking import MISSING, References, assign, fallen, odd_channel, take
 from spanwatch_models.novelty.temperature import Temperature
 from spanwatch_models.shapes import mac
@@ -26,16 +26,6 @@ class Sighting:
     untracked: tuple[Mode, ...]
     faults: dict[int, str]  # for each channel that is dead or wrong, the cause
     expected: int  # how many of the reliable modes lie in the band that was searched
-
-
-def screened_faults(found: Identification) -> dict[int, str]:
-    return {fault.channel: fault.cause for fault in found.faults if fault.excluded or fault.kind == "far_clock"}
-
-
-def repairs(channels: tuple[str, ...], found: Identification) -> str:
-    """Sentences on the channels that were mended and used. An offset or a gap is too common to tell."""
-    mended = [f for f in found.faults if not f.excluded and f.kind in ("spiky", "clipped", "stuck")]
-    return "".join(f" Channel {channels[fault.channel]} {fault.cause}, and was used." for fault in mended)
 
 
 def rewire(baseline: Baseline | None, sensors: Sensors, raw: Series) -> tuple[Sensors, Series, dict[int, str]]:
@@ -91,37 +81,4 @@ def sight(
         untracked=tuple(mode for index, mode in enumerate(found.modes) if index not in chosen),
         faults=faults,
         expected=int(np.sum(baseline.reliable & (references.log_hz < np.log(found.max_frequency_hz)))),
-    )
-
-
-def too_few_sensors(channels: tuple[str, ...], faults: Sequence[ChannelFault]) -> tuple[Finding, ...]:
-    """For a window that its sensors' faults left with too little signal. Missing samples are no sensor's fault."""
-    causes = {channels[fault.channel]: fault.cause for fault in faults if fault.excluded and fault.kind != "gapped"}
-    if not causes:
-        return ()
-    finding = Finding(
-        kind="sensor_fault",
-        subjects=tuple(causes),
-        severity="warning",
-        message=f"Too few sensors work to judge the bridge: {', '.join(causes)} failed.",
-        evidence=tuple(f"{name} {cause}" for name, cause in causes.items()),
-        rivals=("Sensors that fail together usually share a supply, a cable or a module.",),
-        next_step="Check the sensors' power supply and the logger's inputs.",
-    )
-    return (finding,)
-
-
-def sensor_findings(channels: tuple[str, ...], faults: dict[int, str]) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(
-            kind="sensor_fault",
-            subjects=(channels[channel],),
-            severity="notice" if len(faults) < len(channels) / 3 else "warning",
-            message=f"Channel {channels[channel]} {cause}.",
-            evidence=(f"{len(channels) - len(faults)} of {len(channels)} channels are sound, and are analysed.",),
-            rivals=("The cable, the power supply or the logger's input, rather than the sensor itself.",),
-            next_step=f"Check the mounting, the cable and the sensitivity of channel {channels[channel]}. "
-            "If it has a new sensor, run `spanwatch sensor replace`.",
-        )
-        for channel, cause in sorted(faults.items())
     )

@@ -3,23 +3,25 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from spanwatch_models.assessment import new_sensor, works
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.beside import beside_neighbours, with_ties
-from spanwatch_models.assessment.common_shift import smoothed_shifts
+from spanwatch_models.assessment.alarms.common_shift import smoothed_shifts
+from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
+from spanwatch_models.assessment.alarms.examination import Examination, examine
+from spanwatch_models.assessment.alarms.frame import frame_for, steady_channels
+from spanwatch_models.assessment.alarms.missing_modes import well_excited
+from spanwatch_models.assessment.alarms.neighbours import beside_neighbours, with_ties
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.learning import first_weather, in_the_models_order, keep_learning
+from spanwatch_models.assessment.baselines.oddities import with_notes
+from spanwatch_models.assessment.channels import new_sensor
+from spanwatch_models.assessment.channels.findings import screened_faults, sensor_findings
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import HORIZONS, weigh
-from spanwatch_models.assessment.examination import Examination, examine
-from spanwatch_models.assessment.frame import frame_for, steady_channels
-from spanwatch_models.assessment.learning import first_weather, in_the_models_order, keep_learning
 from spanwatch_models.assessment.memory import Learning, Memory
-from spanwatch_models.assessment.missing_modes import well_excited
-from spanwatch_models.assessment.oddities import with_notes
 from spanwatch_models.assessment.posterior import caveats, posterior_of
 from spanwatch_models.assessment.results import Assessment, Posterior
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.sighting import Sighting, rewire, screened_faults, sensor_findings, sight
+from spanwatch_models.assessment.sighting import Sighting, rewire, sight
 from spanwatch_models.assessment.verdict import remember, verdict
+from spanwatch_models.assessment.works.declared import Phase, phase_words
 from spanwatch_models.modal.results import Identification
 from spanwatch_models.novelty.weather import Weather
 from spanwatch_models.viaduct.ties import Record
@@ -60,10 +62,10 @@ class Look:
     examination: Examination | None  # None if the bridge was too still to show its modes
 
 
-def learn(turn: Turn, memory: Memory, phase: works.Phase) -> Step:
+def learn(turn: Turn, memory: Memory, phase: Phase) -> Step:
     deck = turn.deck
     if phase.works:
-        reason = f"{works.words(phase, memory)} The baseline is learned afterwards."
+        reason = f"{phase_words(phase, memory)} The baseline is learned afterwards."
         return _waiting(turn, replace(memory, learning=None), reason)
     if not turn.found.modes:
         return Step(None, memory, _no_modes(turn, "No mode stands out from the noise."))

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.channel_lists import on_channels
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.learning import calibrated
+from spanwatch_models.assessment.baselines.oddities import with_notes
+from spanwatch_models.assessment.channels.changed_list import on_channels
+from spanwatch_models.assessment.channels.findings import repairs
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.interlude import watch_interlude
-from spanwatch_models.assessment.learning import calibrated
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.oddities import with_notes
 from spanwatch_models.assessment.results import Assessment, Observation
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.sighting import repairs
 from spanwatch_models.assessment.stages import Step, Turn, learn, monitor
-from spanwatch_models.assessment.works import take_up
+from spanwatch_models.assessment.works.declared import take_up
+from spanwatch_models.assessment.works.interlude import watch_interlude
 from spanwatch_models.novelty.temperature import Temperature
 
 BACKFILL_GAP_S = 24 * 3600

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import Shift
+from spanwatch_models.assessment.alarms.common_shift import Shift
+from spanwatch_models.assessment.alarms.evidence import Evidence
+from spanwatch_models.assessment.alarms.examination import Examination
+from spanwatch_models.assessment.alarms.suspicion import PASSING_LOAD_H, Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.findings import sensor_findings
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import Evidence
-from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, State
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.sighting import Sighting, sensor_findings
-from spanwatch_models.assessment.suspicion import PASSING_LOAD_H, Suspicion
+from spanwatch_models.assessment.sighting import Sighting
 from spanwatch_models.patterns.naming import name_for_deck
 
 PERSISTENCE = 2  # windows in a row

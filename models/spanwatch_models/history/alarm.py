@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.local_change import GROSS_MISFIT, PASSING_SPELL_H
+from spanwatch_models.assessment.alarms.local_change import GROSS_MISFIT, PASSING_SPELL_H
 from spanwatch_models.assessment.verdict import PERSISTENCE
 
 GROSS_SPELL_H = 6.0

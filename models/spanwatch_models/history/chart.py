@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.local_change import PASSING_SPELL_H
-from spanwatch_models.assessment.suspicion import STILL_POOR
+from spanwatch_models.assessment.alarms.local_change import PASSING_SPELL_H
+from spanwatch_models.assessment.alarms.suspicion import STILL_POOR
 from spanwatch_models.history.alarm import Alarm, patience_h
 from spanwatch_models.history.examination import STEADY_DAYS, Pools
 from spanwatch_models.history.normal import Normal

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.evidence import CORROBORATING_MISFIT
-from spanwatch_models.assessment.suspicion import STILL_POOR
+from spanwatch_models.assessment.alarms.evidence import CORROBORATING_MISFIT
+from spanwatch_models.assessment.alarms.suspicion import STILL_POOR
 from spanwatch_models.history.normal import Conditions, Normal, week_of_year
 from spanwatch_models.history.pools import Scatter
 from spanwatch_models.history.rows import DAY_S, Rows

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.history.fitting import expected_shifts
 from spanwatch_models.history.pools import Pooling, Scatter, stride

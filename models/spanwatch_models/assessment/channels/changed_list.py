@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.modal.tracking import References

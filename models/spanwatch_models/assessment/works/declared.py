@@ -6,14 +6,14 @@ from itertools import compress
 
 import numpy as np
 
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import typical_shift
+from spanwatch_models.assessment.alarms.common_shift import typical_shift
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.learning import first_weather
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.learning import first_weather
 from spanwatch_models.assessment.memory import Interlude, Memory
-from spanwatch_models.assessment.realignment import local_change
 from spanwatch_models.assessment.results import Declaration
-from spanwatch_models.assessment.suspicion import Suspicion
+from spanwatch_models.assessment.works.inheritance import local_change
 
 RETROFIT_DAYS = 14
 SLOWEST_ALARM_S = 2 * 86400  # what works have done raises its alarm within this long of their end
@@ -49,7 +49,7 @@ def with_standing_alarm(interlude: Interlude, deck: DeckModel, baseline: Baselin
     return replace(interlude, local=local, whole=whole, carried=carried, first_whole=whole)
 
 
-def words(phase: Phase, memory: Memory) -> str:
+def phase_words(phase: Phase, memory: Memory) -> str:
     if phase.works:
         what = "A retrofit is" if phase.works.kind == "retrofit" else "Works are"
         return f"{what} declared until {phase.deck.moment(phase.works.end_s)}."

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.assessment.channels.wiring import WRONG_SCALE, Wiring
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.wiring import WRONG_SCALE, Wiring
 
 SETTLED = -1
 MENDED_WITHIN = 1.5  # a new error of scale that undoes a known one so nearly is its repair

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.novelty.noise import STRONG_WEATHER, Windows
 from spanwatch_models.robust import nan_median
 

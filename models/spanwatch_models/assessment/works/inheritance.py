@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.evidence import weigh
+from spanwatch_models.assessment.alarms.frame import frame_for, steady_channels
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import weigh
-from spanwatch_models.assessment.frame import frame_for, steady_channels
 from spanwatch_models.assessment.memory import Interlude
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.modal.tracking import MISSING, References
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
 from spanwatch_models.novelty.weather import Weather

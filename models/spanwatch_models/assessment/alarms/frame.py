@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.inference.likelihood import model_error
 from spanwatch_models.inference.loads import Loads

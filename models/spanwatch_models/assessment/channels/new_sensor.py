@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.evidence import Evidence
+from spanwatch_models.assessment.alarms.frame import frame_for, steady_channels
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.sensors import Sensors
+from spanwatch_models.assessment.channels.wiring import Wiring
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import Evidence
-from spanwatch_models.assessment.frame import frame_for, steady_channels
-from spanwatch_models.assessment.sensors import Sensors
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.wiring import Wiring
 from spanwatch_models.robust import nan_median
 
 DAY_H, FEWEST_WINDOWS, MOST_WINDOWS = 24, 6, 48

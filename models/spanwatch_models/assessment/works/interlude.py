@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from spanwatch_models.assessment import coarse
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.examination import Examination
+from spanwatch_models.assessment.alarms.suspicion import PASSING_LOAD_H
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.learning import calibrated, first_weather, keep_learning
+from spanwatch_models.assessment.baselines.oddities import with_notes
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.examination import Examination
-from spanwatch_models.assessment.learning import calibrated, first_weather, keep_learning
 from spanwatch_models.assessment.memory import Interlude, Memory
-from spanwatch_models.assessment.oddities import with_notes
-from spanwatch_models.assessment.realignment import carried_weather, known_change, local_change, without_change
 from spanwatch_models.assessment.stages import RECENT_WINDOWS, Cause, Look, Step, Turn, conclude, look_at
-from spanwatch_models.assessment.suspicion import PASSING_LOAD_H
-from spanwatch_models.assessment.works import Phase, with_standing_alarm, words
+from spanwatch_models.assessment.works import coarse_alarm
+from spanwatch_models.assessment.works.declared import Phase, phase_words, with_standing_alarm
+from spanwatch_models.assessment.works.inheritance import carried_weather, known_change, local_change, without_change
 
 UNCHANGED_AFTER_H = 24
 
@@ -23,9 +23,9 @@ def watch_interlude(turn: Turn, baseline: Baseline, memory: Memory, interlude: I
     examination, is_large = look.examination, False
     if examination:
         limits = look.weather.limits(memory.temperature)
-        is_large = coarse.is_large(baseline, limits, interlude, examination)
+        is_large = coarse_alarm.is_large(baseline, limits, interlude, examination)
         if not phase.works:
-            interlude = coarse.without_ended_shift(baseline, limits, interlude, examination)
+            interlude = coarse_alarm.without_ended_shift(baseline, limits, interlude, examination)
     step, interlude = _judge(turn, baseline, look, interlude, phase, is_large)
     learning = None if phase.works else step.memory.learning
     if turn.found.modes and not (phase.works or is_large):
@@ -37,7 +37,7 @@ def watch_interlude(turn: Turn, baseline: Baseline, memory: Memory, interlude: I
     if learning and examination and _changed_nothing(turn.deck, look, interlude, learning.count):
         memory = replace(memory, interlude=None, learning=None, recent=examination.recent[-learning.count :])
         return replace(step, memory=memory).adding(" The works have changed nothing that shows, so the baseline stays.")
-    return step.adding(f" {words(phase, memory)}{_watch_words(turn.deck, baseline, memory, interlude)}")
+    return step.adding(f" {phase_words(phase, memory)}{_watch_words(turn.deck, baseline, memory, interlude)}")
 
 
 def _judge(
@@ -48,7 +48,7 @@ def _judge(
     if shown:
         interlude = replace(interlude, has_worsened=_has_worsened(look.memory, shown, interlude, phase, is_large))
         if not (is_large or _is_fully_watched(turn.deck, baseline, look.memory, interlude)):
-            shown = coarse.only_standing(interlude, shown)
+            shown = coarse_alarm.only_standing(interlude, shown)
     turn = turn if shown and shown.suspicions else replace(turn, with_posterior=False)
     step = conclude(turn, baseline, replace(look, examination=shown))
     if not step.memory.alarmed_windows:  # so a further loss has not persisted yet
@@ -67,7 +67,9 @@ def _has_worsened(memory: Memory, examination: Examination, interlude: Interlude
     if interlude.has_worsened:
         return phase.works is None or examination.loss is not None
     is_settled = memory.learning is not None and memory.learning.count * phase.deck.window_h >= PASSING_LOAD_H
-    return coarse.further_loss(interlude, examination) is not None and (is_large or (is_settled and examination.fits))
+    return coarse_alarm.further_loss(interlude, examination) is not None and (
+        is_large or (is_settled and examination.fits)
+    )
 
 
 def _is_fully_watched(deck: DeckModel, baseline: Baseline, memory: Memory, interlude: Interlude) -> bool:
@@ -91,7 +93,7 @@ def _changed_nothing(deck: DeckModel, look: Look, interlude: Interlude, windows_
         return False
     is_due = windows_since == max(round(UNCHANGED_AFTER_H / deck.window_h), 3)
     is_sharp = temperature.known and look.weather.is_familiar(temperature)
-    return is_due and is_sharp and coarse.is_as_before(interlude, look.examination)
+    return is_due and is_sharp and coarse_alarm.is_as_before(interlude, look.examination)
 
 
 def _adopt(deck: DeckModel, old: Baseline, learned: Baseline, step: Step, look: Look, interlude: Interlude) -> Step:
@@ -99,7 +101,7 @@ def _adopt(deck: DeckModel, old: Baseline, learned: Baseline, step: Step, look: 
     memory, examination = step.memory, look.examination
     if _is_fully_watched(deck, old, memory, interlude):
         interlude = with_standing_alarm(interlude, deck, old, memory)
-    if examination and (local := coarse.loss_to_carry(interlude, examination)) is not interlude.local:
+    if examination and (local := coarse_alarm.loss_to_carry(interlude, examination)) is not interlude.local:
         carried = local_change(deck, old, examination.recent, local) if local else None
         interlude = replace(interlude, local=local, carried=carried)
     baseline = learned

@@ -5,17 +5,23 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch_models.assessment.added_mass import beside_load, likeliest_load, load_suspicion, mixed
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import Shift, common_fall, common_shift, shift_novelty, shift_suspicion
+from spanwatch_models.assessment.alarms.added_mass import beside_load, likeliest_load, load_suspicion, mixed
+from spanwatch_models.assessment.alarms.common_shift import (
+    Shift,
+    common_fall,
+    common_shift,
+    shift_novelty,
+    shift_suspicion,
+)
+from spanwatch_models.assessment.alarms.evidence import Evidence, weigh
+from spanwatch_models.assessment.alarms.frame import frame_for, steady_channels
+from spanwatch_models.assessment.alarms.local_change import gain_faults, local_suspicion, still_stands
+from spanwatch_models.assessment.alarms.missing_modes import missing_suspicion
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import Evidence, weigh
-from spanwatch_models.assessment.frame import frame_for, steady_channels
-from spanwatch_models.assessment.local_change import gain_faults, local_suspicion, still_stands
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.missing_modes import missing_suspicion
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import Suspicion
 from spanwatch_models.inference.sampler import MOST_ROUNDS, Samples
 from spanwatch_models.inference.signatures import WEATHER_STD
 from spanwatch_models.novelty.weather import Weather

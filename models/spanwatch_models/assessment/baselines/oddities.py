@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
+from spanwatch_models.assessment.alarms.frame import Frame
+from spanwatch_models.assessment.alarms.local_change import local_suspicion
+from spanwatch_models.assessment.alarms.suspicion import percent
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import HORIZONS, weigh
-from spanwatch_models.assessment.frame import Frame
-from spanwatch_models.assessment.local_change import local_suspicion
-from spanwatch_models.assessment.suspicion import percent
 from spanwatch_models.inference.calibration import Calibration
 from spanwatch_models.modal.tracking import FREQUENCY_GATE
 from spanwatch_models.novelty.temperature import NEAR_FROST_C

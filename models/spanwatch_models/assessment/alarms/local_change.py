@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.evidence import Evidence
-from spanwatch_models.assessment.suspicion import (
+from spanwatch_models.assessment.alarms.evidence import Evidence
+from spanwatch_models.assessment.alarms.suspicion import (
     CRITICAL_SHIFT,
     STILL_POOR,
     STILL_SURE,

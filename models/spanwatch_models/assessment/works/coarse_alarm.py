@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from spanwatch_models.assessment.baseline import Baseline
-from spanwatch_models.assessment.common_shift import smoothed_shifts, typical_shift
-from spanwatch_models.assessment.examination import Examination
-from spanwatch_models.assessment.local_change import CRITICAL_LOSS, is_refuted
+from spanwatch_models.assessment.alarms.common_shift import smoothed_shifts, typical_shift
+from spanwatch_models.assessment.alarms.examination import Examination
+from spanwatch_models.assessment.alarms.local_change import CRITICAL_LOSS, is_refuted
+from spanwatch_models.assessment.alarms.suspicion import Suspicion
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.memory import Interlude
-from spanwatch_models.assessment.realignment import known_change
-from spanwatch_models.assessment.suspicion import Suspicion
+from spanwatch_models.assessment.works.inheritance import known_change
 from spanwatch_models.novelty.weather import MARGIN, Limits
 
 COARSE_FALL = 0.06  # in log frequency, below all that weather allows. A 100 mm overlay comes close

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
+from spanwatch_models.assessment.alarms.frame import frame_for
+from spanwatch_models.assessment.alarms.suspicion import percent
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.baselines.learning import first_weather
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.evidence import HORIZONS, weigh
-from spanwatch_models.assessment.frame import frame_for
-from spanwatch_models.assessment.learning import first_weather
 from spanwatch_models.assessment.memory import Memory
-from spanwatch_models.assessment.suspicion import percent
 from spanwatch_models.assessment.verdict import smallest_visible_losses
 from spanwatch_models.novelty.temperature import LAGS_H
 

@@ -6,11 +6,11 @@ from math import ceil
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.baselines.baseline import Baseline
+from spanwatch_models.assessment.channels.wiring import Wiring, against_model
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Learning
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.wiring import Wiring, against_model
 from spanwatch_models.inference.calibration import calibrate
 from spanwatch_models.modal.tracking import MISSING, References, assign, find_references
 from spanwatch_models.novelty.weather import Weather

@@ -7,12 +7,12 @@ from itertools import compress
 
 import numpy as np
 
-from spanwatch_models.assessment.baseline import Baseline
+from spanwatch_models.assessment.alarms.examination import Examination
+from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
+from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
-from spanwatch_models.assessment.examination import Examination
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
 from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
 from spanwatch_models.novelty.weather import MARGIN
 from spanwatch_models.shapes import mac_matrix

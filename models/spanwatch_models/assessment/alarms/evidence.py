@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit, logsumexp
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.frame import Frame
-from spanwatch_models.assessment.suspicion import SURE
+from spanwatch_models.assessment.alarms.frame import Frame
+from spanwatch_models.assessment.alarms.suspicion import SURE
 from spanwatch_models.inference.likelihood import Likelihood, log_likelihood
 from spanwatch_models.inference.prior import FIRST_ODDS
 from spanwatch_models.inference.sampler import MOST_ROUNDS, Samples, sample

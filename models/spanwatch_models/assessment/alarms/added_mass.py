@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.assessment.evidence import Evidence
-from spanwatch_models.assessment.suspicion import PASSING_LOAD_H, SURE, Suspicion, chance, percent
+from spanwatch_models.assessment.alarms.evidence import Evidence
+from spanwatch_models.assessment.alarms.suspicion import PASSING_LOAD_H, SURE, Suspicion, chance, percent
 from spanwatch_models.inference.loads import LIGHTEST, Load, Loads
 
 ASK_ABOUT_LOADS = (

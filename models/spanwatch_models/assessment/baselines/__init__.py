@@ -1,0 +1,1 @@
+"""What counts as normal: learning it, its oddities, and its description."""

@@ -1,0 +1,1 @@
+"""Keeping the channels comparable with the baseline, through wiring mistakes, faults and new sensors."""
