@@ -7,7 +7,7 @@ import pytest
 
 from assessment.scripts import loss, named, states_of
 from campaign import ALARMS, PER_DAY
-from spanwatch_models.assessment import new_sensor
+from spanwatch_models.assessment.channels import new_sensor
 from spanwatch_models.assessment.channels.sensors import Sensors
 from spanwatch_models.assessment.channels.wiring import Wiring
 from spanwatch_models.assessment.memory import Memory
