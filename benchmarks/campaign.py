@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from spanwatch.judging import Judge
+from spanwatch.pipeline.judging import Judge
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch.settings.site import load_site
 from spanwatch_models.assessment.deck import DeckModel

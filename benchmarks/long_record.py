@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from spanwatch.layout import site_layout
+from spanwatch.messages import site_layout
 from spanwatch.store import results
 from spanwatch.store.database import insert, writing
 from spanwatch.strict_json import iso_utc

@@ -22,14 +22,14 @@ import paho.mqtt.client as mqtt
 import pandas as pd
 
 from spanwatch import load_site
-from spanwatch.backup import back_up
 from spanwatch.coverage import Coverage
 from spanwatch.demo.sample import write_sample_site
-from spanwatch.explaining.record import explain
-from spanwatch.exporting import raw
-from spanwatch.exporting.tables import export_view
 from spanwatch.measurement import Measurement, measure
 from spanwatch.pipeline import Pipeline
+from spanwatch.records import export_raw as raw
+from spanwatch.records.backup import back_up
+from spanwatch.records.explain import explain
+from spanwatch.records.export_views import export_view
 from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.events import Events
 from spanwatch.service.publisher import Publisher

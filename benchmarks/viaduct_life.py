@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from spanwatch.cli import main
 from spanwatch.coverage import Coverage
 from spanwatch.joints import joints_advice
-from spanwatch.judging import Judge
 from spanwatch.measurement import measure
+from spanwatch.pipeline.judging import Judge
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch.settings.site import load_site
 from spanwatch.windows import Window

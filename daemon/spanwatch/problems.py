@@ -10,7 +10,7 @@ from spanwatch.alerts.book import open_alerts
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.alerts.wording import local_time
 from spanwatch.cadence import stale_after
-from spanwatch.fingerprints import damaged_copy, is_damaged, settings_hash, surrogate_hashes, surrogate_paths
+from spanwatch.settings.fingerprints import damaged_copy, is_damaged, settings_hash, surrogate_hashes, surrogate_paths
 from spanwatch.settings.site import Site
 from spanwatch.store.database import Row, first_row, value
 from spanwatch.store.health import recent_events

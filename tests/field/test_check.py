@@ -14,12 +14,12 @@ from spanwatch.commissioning import check_site
 from spanwatch.commissioning.computer import check_clock, check_disk
 from spanwatch.commissioning.link import check_broker
 from spanwatch.commissioning.sensors import check_decks
-from spanwatch.npz import write_recording
 from spanwatch.service import broker as link
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.settings.site import load_site
 from spanwatch.store.lock import exclusive
+from spanwatch.store.npz import write_recording
 from spanwatch.windows import Grid, Window
 from spanwatch_drivers.protocol import Block
 

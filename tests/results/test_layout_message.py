@@ -2,7 +2,7 @@ import pytest
 
 from results.support import MQTT, published
 from spanwatch import load_site
-from spanwatch.layout import site_layout
+from spanwatch.messages import site_layout
 from spanwatch.store.outbox import Outbox
 
 VIADUCT = """

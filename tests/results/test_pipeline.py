@@ -21,7 +21,7 @@ from results.support import (
 )
 from spanwatch import judging
 from spanwatch.alerts import list_alerts
-from spanwatch.baseline import reset_baseline
+from spanwatch.baseline.reset import reset_baseline
 from spanwatch.pipeline import Pipeline
 from spanwatch.settings.identification import IdentificationSettings
 from spanwatch.store.database import DiskFull, writing

@@ -10,12 +10,12 @@ import pytest
 from results.processing import process
 from results.support import MQTT, at, published, query, run, states, vibration, window, write_site
 from spanwatch.alerts import acknowledge, list_alerts, mute
-from spanwatch.baseline import reset_baseline
+from spanwatch.baseline.declaring import declare_works
+from spanwatch.baseline.reset import reset_baseline
 from spanwatch.coverage import Coverage
-from spanwatch.declaring import declare_works
-from spanwatch.explaining.record import explain
 from spanwatch.measurement import measure
 from spanwatch.pipeline import Pipeline
+from spanwatch.records.explain import explain
 from spanwatch.store import measurements
 from spanwatch.store.database import writing
 from spanwatch.strict_json import iso_utc

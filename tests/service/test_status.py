@@ -9,10 +9,10 @@ import pytest
 
 from service.harness import plain_site, problems, simulated_site, status_of, wired_site
 from spanwatch import InputError, load_site
-from spanwatch.fingerprints import settings_hash
 from spanwatch.pipeline import Pipeline
 from spanwatch.service import hosting, vitals
 from spanwatch.service.daemon import run
+from spanwatch.settings.fingerprints import settings_hash
 from spanwatch.store.database import reading, rows
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc

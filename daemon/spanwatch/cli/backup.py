@@ -18,7 +18,7 @@ def command(site_file: Path, folder: Path, with_archive: bool, is_restore: bool,
 
     Backing up is safe while the daemon runs.
     """
-    from spanwatch.backup import back_up, restore
+    from spanwatch.records.backup import back_up, restore
     from spanwatch.settings.site import load_site
 
     site = load_site(site_file)

@@ -21,7 +21,7 @@ def command() -> None:
 @json_option
 def show(site_file: Path, deck_id: str | None, as_json: bool) -> None:
     """Describe the baseline, and list the earlier ones."""
-    from spanwatch.baseline import show_baselines
+    from spanwatch.baseline.show import show_baselines
     from spanwatch.settings.site import load_site
 
     site = load_site(site_file)
@@ -51,7 +51,7 @@ def reset(site_file: Path, deck_id: str | None, reason: str, by: str, as_json: b
 
     Any damage that the bridge has now becomes part of normal. The old baseline stays on record.
     """
-    from spanwatch.baseline import reset_baseline
+    from spanwatch.baseline.reset import reset_baseline
     from spanwatch.settings.site import load_site
 
     site = load_site(site_file)

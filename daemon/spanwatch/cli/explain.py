@@ -16,8 +16,8 @@ def command(site_file: Path, time: str, as_json: bool) -> None:
 
     TIME is in the site's time zone, unless it ends in Z or an offset.
     """
-    from spanwatch.explaining.record import explain
-    from spanwatch.explaining.wording import explanation_lines
+    from spanwatch.records.explain import explain
+    from spanwatch.records.explain_wording import explanation_lines
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 

@@ -45,7 +45,7 @@ def command(site_file: Path, what: str, out: Path, first: str | None, last: str 
 
     WHAT is `raw` or a view of the database. FILE ends in .csv, or for raw data in .mseed; `-` prints CSV.
     """
-    from spanwatch.exporting.tables import export_view
+    from spanwatch.records.export_views import export_view
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
     from spanwatch_models.errors import InputError
@@ -61,7 +61,7 @@ def command(site_file: Path, what: str, out: Path, first: str | None, last: str 
         with text_output(out) as file:
             count = export_view(site, what, since, until, file)
     else:
-        from spanwatch.exporting import raw
+        from spanwatch.records import export_raw as raw
         from spanwatch_models.files import whole_file
 
         if is_miniseed:

@@ -25,7 +25,7 @@ def replace(site_file: Path, channels: tuple[str, ...], at: str | None, reason: 
 
     The other channels watch the bridge meanwhile. The new sensor must sit where the old one did.
     """
-    from spanwatch.declaring import replace_sensors
+    from spanwatch.baseline.declaring import replace_sensors
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 

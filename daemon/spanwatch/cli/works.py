@@ -45,7 +45,7 @@ def declare_and_print(
     is_retrofit: bool,
 ) -> None:
     from spanwatch.alerts.wording import local_time
-    from spanwatch.declaring import alerts_before, declare_works
+    from spanwatch.baseline.declaring import alerts_before, declare_works
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 
@@ -77,7 +77,7 @@ def declare_and_print(
 def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: str, as_json: bool) -> None:
     """End declared works or a retrofit early, and take back any that have not begun."""
     from spanwatch.alerts.wording import local_time
-    from spanwatch.declaring import end_works
+    from spanwatch.baseline.declaring import end_works
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 
@@ -96,7 +96,7 @@ def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: s
 @json_option
 def list_(site_file: Path, as_json: bool) -> None:
     """List the works, retrofits and new sensors that have been declared."""
-    from spanwatch.declaring import list_declared
+    from spanwatch.baseline.declaring import list_declared
     from spanwatch.settings.site import load_site
 
     declared = list_declared(load_site(site_file))

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from datetime import datetime
 
-from spanwatch.admission import check_same_window
 from spanwatch.commissioning.findings import Check
-from spanwatch.continuity import check_enough_channels
+from spanwatch.pipeline.admission import check_same_window
+from spanwatch.pipeline.site_changes import check_enough_channels
 from spanwatch.problems import SAMPLES_AHEAD, free_bytes
 from spanwatch.service.archive.files import bytes_of
 from spanwatch.service.archive.reading import samples_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spanwatch.baseline import wiring_faults
+from spanwatch.baseline.show import wiring_faults
 from spanwatch.commissioning.findings import Check
 from spanwatch.coverage import Coverage
 from spanwatch.joints import joints_advice

@@ -16,8 +16,7 @@ import numpy as np
 
 from spanwatch import messages
 from spanwatch.demo.sample import shipped
-from spanwatch.layout import site_layout
-from spanwatch.messages import Body
+from spanwatch.messages import Body, site_layout
 from spanwatch.settings.site import SINGLE_DECK, Site
 from spanwatch.store.outbox import Message
 from spanwatch.strict_json import iso_utc, to_json

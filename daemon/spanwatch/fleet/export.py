@@ -5,8 +5,8 @@ from typing import TextIO
 
 from sqlite_utils import Database
 
-from spanwatch.exporting.tables import TIME_COLUMNS, write_csv
 from spanwatch.fleet import register
+from spanwatch.records.export_views import TIME_COLUMNS, write_csv
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanwatch.alerts import Sender
-from spanwatch.fingerprints import surrogate_hashes
 from spanwatch.footprint import keep_heap_small
 from spanwatch.lookout import Lookout
 from spanwatch.measurement import one_blas_thread
@@ -32,6 +31,7 @@ from spanwatch.service.sources import source_of
 from spanwatch.service.supervisor import Supervisor
 from spanwatch.service.systemd import Watchdog, notify
 from spanwatch.service.vitals import Vitals
+from spanwatch.settings.fingerprints import surrogate_hashes
 from spanwatch.settings.site import Site
 from spanwatch.store.database import Row
 from spanwatch.store.health import leave_note

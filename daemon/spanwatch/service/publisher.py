@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from spanwatch.layout import site_layout
+from spanwatch.messages import site_layout
 from spanwatch.service.broker import Connection, connect
 from spanwatch.service.denials import Denials
 from spanwatch.service.events import Events

@@ -4,13 +4,13 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from spanwatch.fingerprints import damaged_copy, is_damaged, surrogate_paths
 from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.archive.ring import Ring
 from spanwatch.service.archive.samples import SampleStore, pieces_in
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.undated import Undated
 from spanwatch.service.events import Events
+from spanwatch.settings.fingerprints import damaged_copy, is_damaged, surrogate_paths
 from spanwatch.settings.site import Site
 from spanwatch.store.database import reading, rows, value
 from spanwatch.store.reserve import RESERVE_BYTES

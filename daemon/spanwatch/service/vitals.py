@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from spanwatch.fingerprints import settings_hash
 from spanwatch.problems import CHANGED_SETTINGS, Problem, site_problems
 from spanwatch.service.systemd import notify
+from spanwatch.settings.fingerprints import settings_hash
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store.database import Row, StorageError, reading
 from spanwatch.store.health import leave_note

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import numpy as np
 
-from spanwatch.npz import write_recording
 from spanwatch.settings.site import Site
+from spanwatch.store.npz import write_recording
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError

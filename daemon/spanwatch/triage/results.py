@@ -6,7 +6,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from spanwatch.exporting.tables import write_csv
+from spanwatch.records.export_views import write_csv
 from spanwatch_models.files import whole_file
 from spanwatch_models.triage.calibration import SIGMAS
 from spanwatch_models.triage.card import Card

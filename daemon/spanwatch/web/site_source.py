@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from spanwatch.cadence import stale_after
-from spanwatch.layout import site_layout
+from spanwatch.messages import site_layout
 from spanwatch.settings.site import Site
 from spanwatch.status import site_status
 from spanwatch.store.database import reading, value

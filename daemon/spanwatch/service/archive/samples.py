@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.npz import write_recording
 from spanwatch.service.archive.torn import rows_before_the_tear
+from spanwatch.store.npz import write_recording
 from spanwatch.windows import Grid
 from spanwatch_drivers.protocol import Block
 

@@ -9,15 +9,16 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Self, TypeVar
 
-from spanwatch import continuity, messages
-from spanwatch.admission import Fate, check_same_window, fate_of, is_wild
+from spanwatch import messages
 from spanwatch.alerts import grounds, rules
 from spanwatch.alerts.book import AlertBook
 from spanwatch.coverage import Coverage
-from spanwatch.issuing import Draft, Issuer
-from spanwatch.judging import Judge
 from spanwatch.measurement import Measurement, measure, one_blas_thread
-from spanwatch.redo import Redo
+from spanwatch.pipeline import site_changes
+from spanwatch.pipeline.admission import Fate, check_same_window, fate_of, is_wild
+from spanwatch.pipeline.issuing import Draft, Issuer
+from spanwatch.pipeline.judging import Judge
+from spanwatch.pipeline.redo import Redo
 from spanwatch.settings.site import Site
 from spanwatch.store import audit, baselines, database, outbox, reserve, results, temperatures, unfinished, withdrawal
 from spanwatch.store.database import DiskFull, transaction
@@ -190,14 +191,14 @@ class Pipeline:
 
     def _start(self) -> int:
         check_same_window(self._db, self.site)
-        continuity.check_enough_channels(self._db, self.site)
+        site_changes.check_enough_channels(self._db, self.site)
         for judge in self._judges:  # a newer format is refused now, not at every window
             judge.load(self._db, baselines.recall(self._db, judge.deck.id))
         if self.live:
             outbox.renew_stream_if_restored(self._db, self.site.data_dir)
         setup_id = results.register_setup(self._db, self.site)
         site = self.site if self.live else self.site.model_copy(update={"mqtt": None})  # which queues nothing
-        for change in continuity.take_over(self._db, site, setup_id, self._clock()):
+        for change in site_changes.take_over(self._db, site, setup_id, self._clock()):
             log.warning("%s", change)
         return setup_id
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from spanwatch import declaring, messages
+from spanwatch import messages
+from spanwatch.baseline import declaring
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines
 from spanwatch.store.database import database_path, value

@@ -11,8 +11,8 @@ from sqlite_utils import Database
 from spanwatch.joints import assess_minding_joints
 from spanwatch.measurement import DeckMeasurement, failure
 from spanwatch.modelling.loading import load_surrogate
-from spanwatch.neighbours import neighbours_of
 from spanwatch.patterns.scenarios import site_scenarios
+from spanwatch.pipeline.neighbours import neighbours_of
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
 from spanwatch.store.declarations import declarations_of, declared_acts

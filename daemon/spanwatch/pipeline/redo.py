@@ -10,11 +10,11 @@ from sqlite_utils import Database
 from spanwatch.alerts import rules
 from spanwatch.alerts.book import AlertBook, read_alerts
 from spanwatch.alerts.replay import AlertReplay
-from spanwatch.continuity import check_enough_channels
+from spanwatch.baseline.reset import start_afresh
 from spanwatch.coverage import Coverage
-from spanwatch.issuing import Issuer
 from spanwatch.measurement import DeckMeasurement, Measurement
-from spanwatch.resets import start_afresh
+from spanwatch.pipeline.issuing import Issuer
+from spanwatch.pipeline.site_changes import check_enough_channels
 from spanwatch.store import audit, checkpoints, measurements, results
 from spanwatch.store.checkpoints import Checkpoint
 from spanwatch.store.database import Row, first_row, rows, value

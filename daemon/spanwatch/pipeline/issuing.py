@@ -7,11 +7,11 @@ from datetime import datetime
 from sqlite_utils import Database
 
 from spanwatch import cadence, messages
-from spanwatch.admission import Gap, gaps_beside
 from spanwatch.alerts import rules
 from spanwatch.alerts.book import AlertBook, open_alerts
-from spanwatch.judging import Judge, Judgement
 from spanwatch.measurement import NO_SAMPLES, DeckMeasurement, Measurement
+from spanwatch.pipeline.admission import Gap, gaps_beside
+from spanwatch.pipeline.judging import Judge, Judgement
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines, checkpoints, measurements, outbox, results, temperatures
 from spanwatch.strict_json import iso_utc

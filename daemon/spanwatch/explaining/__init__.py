@@ -1,1 +1,0 @@
-"""Why a window got its verdict."""

@@ -1,0 +1,1 @@
+"""Reading the record afterwards: explaining a verdict, exporting, and backing up."""
