@@ -9,8 +9,6 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from spanwatch.alerts import list_alerts
 from spanwatch.batches import Differing, Plan, measure_windows, plan_windows, read_window
 from spanwatch.coverage import Coverage
@@ -19,7 +17,7 @@ from spanwatch.parallel import Workers, cores, open_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
 from spanwatch.store import unfinished
-from spanwatch.store.database import Row, database_path, reading, require_database
+from spanwatch.store.database import Database, Row, database_path, reading, require_database
 from spanwatch.store.results import count_with_samples, find_judged
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc

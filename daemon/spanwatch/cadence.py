@@ -3,10 +3,8 @@
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from sqlite_utils import Database
-
 from spanwatch.settings.site import Site
-from spanwatch.store.database import rows
+from spanwatch.store.database import Database, rows
 
 RECENT_WINDOWS = 64
 FEWEST_STEPS = 3  # fewer than these are an outage, and no habit

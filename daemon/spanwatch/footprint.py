@@ -1,23 +1,11 @@
 """How a process holds its memory: sparingly on a small computer, and freely in a worker."""
 
 import ctypes
-import sys
 from contextlib import suppress
-from importlib import import_module
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # of glibc's mallopt
 PR_SET_THP_DISABLE = 41
 LARGE_BYTES = 2**20  # such arrays go back to the system as soon as they are freed
-
-
-def load_sqlite_utils_without_pandas() -> None:
-    """It imports pandas only to know one more column type, which costs each process 40 MB and 0.2 s."""
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            import_module("sqlite_utils")
-        finally:
-            del sys.modules["pandas"]
 
 
 def keep_heap_small() -> None:

@@ -4,15 +4,13 @@ import shutil
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.book import open_alerts
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.alerts.wording import local_time
 from spanwatch.cadence import stale_after
 from spanwatch.settings.fingerprints import damaged_copy, is_damaged, settings_hash, surrogate_hashes, surrogate_paths
 from spanwatch.settings.site import Site
-from spanwatch.store.database import Row, first_row, value
+from spanwatch.store.database import Database, Row, first_row, value
 from spanwatch.store.health import recent_events
 from spanwatch.store.reserve import RESERVE_BYTES
 from spanwatch.strict_json import iso_utc

@@ -6,15 +6,13 @@ from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.book import open_alerts, public
 from spanwatch.alerts.wording import local_time, standing
 from spanwatch.cadence import stale_after
 from spanwatch.problems import LOSSES, free_bytes, site_problems
 from spanwatch.settings.site import Site
 from spanwatch.store import outbox
-from spanwatch.store.database import Row, database_path, fact, first_row, reading, rows, value
+from spanwatch.store.database import Database, Row, database_path, fact, first_row, reading, rows, value
 from spanwatch.store.health import read_health, read_note, recent_events
 from spanwatch.store.lock import is_held
 from spanwatch.strict_json import iso_utc

@@ -191,7 +191,7 @@ def docs():
 
 
 def test_the_docs_name_every_key_view_and_cause(desk):
-    assert set(desk.db.view_names()) == {*VIEWS, "site_times"}
+    assert set(desk.column("select name from sqlite_master where type = 'view'")) == {*VIEWS, "site_times"}
     assert [
         name
         for name in (*HubSettings.model_fields, *ExpectedSite.model_fields, *VIEWS, *CAUSES)

@@ -228,7 +228,7 @@ def test_the_database_work_of_a_window_does_not_grow_with_its_age(tmp_path):
             pipeline.add_readings(Reading(at(-i), "air", 5) for i in range(earlier_windows))
             for one in (window(-earlier_windows, vibration(9)), window(0)):
                 pipeline.process(one)
-            pipeline._db.conn.set_progress_handler(lambda: steps.append(1), 10)
+            pipeline._db.set_progress_handler(lambda: steps.append(1), 10)
             pipeline.process(window(1))
             pipeline.tick(at(2))
         return len(steps)

@@ -2,14 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch import messages
 from spanwatch.alerts.book import AlertBook, open_alerts, public, read_alerts
 from spanwatch.alerts.targets import load_targets
 from spanwatch.settings.site import Site
 from spanwatch.store import audit
-from spanwatch.store.database import Row, database_path, reading, require_database, set_fact, writing
+from spanwatch.store.database import Database, Row, database_path, reading, require_database, set_fact, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError

@@ -6,12 +6,10 @@ from dataclasses import asdict, fields, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.grounds import STRUCTURAL, Grounds, Kind
 from spanwatch.alerts.wording import page_text
 from spanwatch.settings.site import Site
-from spanwatch.store.database import Row, fact, insert, rows
+from spanwatch.store.database import Database, Row, fact, insert, rows
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc, to_json
 

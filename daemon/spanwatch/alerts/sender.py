@@ -7,11 +7,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Protocol
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.targets import Target, load_targets
 from spanwatch.settings.alerts import AlertSettings
-from spanwatch.store.database import SITE, Format, Row, StorageError, reading, rows, writing
+from spanwatch.store.database import Database, Row, StorageError, reading, rows, writing
+from spanwatch.store.schema import SITE, Format
 from spanwatch.strict_json import iso_utc, to_json
 
 log = logging.getLogger(__name__)
@@ -87,7 +86,7 @@ class Sender:
         sql = """update notifications set reached = :reached, attempts = :attempts, due = :due, problem = :problem
                  where id = :id"""
         with writing(self._data_dir, self._kind) as db:
-            db.conn.executemany(sql, [{"id": page_id} | outcome for page_id, outcome in self._unsaved.items()])
+            db.executemany(sql, [{"id": page_id} | outcome for page_id, outcome in self._unsaved.items()])
         self._unsaved.clear()
 
 

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import compress
 
-from sqlite_utils import Database
-
 from spanwatch import messages
 from spanwatch.alerts.book import open_alerts
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines, declarations, results
-from spanwatch.store.database import Row, reading, require_database, writing
+from spanwatch.store.database import Database, Row, reading, require_database, writing
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.assessment.baselines.baseline import Baseline

@@ -7,7 +7,6 @@ import click
 
 from spanwatch.cli.common import site_argument
 from spanwatch.cli.run import log_to_standard_error, stop_on_signals
-from spanwatch.footprint import load_sqlite_utils_without_pandas
 
 
 @click.command("dashboard")
@@ -18,7 +17,6 @@ def command(site_file: Path, host: str | None, port: int | None) -> None:
     """Serve the bridge's page until Ctrl-C. It only reads, and is safe beside a running daemon."""
     stop = stop_on_signals()
     log_to_standard_error(logging.WARNING)
-    load_sqlite_utils_without_pandas()
     from spanwatch.settings.site import load_site
     from spanwatch.web.dashboard import dashboard
 

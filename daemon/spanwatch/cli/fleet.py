@@ -16,9 +16,8 @@ from spanwatch.cli.export import text_output
 from spanwatch.cli.run import log_to_standard_error, stop_on_signals
 
 if TYPE_CHECKING:
-    from sqlite_utils import Database
-
     from spanwatch.fleet.settings import Hub
+    from spanwatch.store.database import Database
 
 VIEWS = (
     *("sites", "verdicts", "frequencies", "stiffness", "alerts", "shapes", "channels", "deck_verdicts", "events"),

@@ -13,9 +13,6 @@ from spanwatch.cli.common import json_option, print_json, site_argument
 @click.option("--check", is_flag=True, help="Exit with 1 if there is a problem with the watching.")
 def command(site_file: Path, as_json: bool, check: bool) -> None:
     """Show the last verdict and its age, problems, open alerts, backlog and disk."""
-    from spanwatch.footprint import load_sqlite_utils_without_pandas
-
-    load_sqlite_utils_without_pandas()
     from spanwatch.settings.site import load_site
     from spanwatch.status import site_status, status_lines
 

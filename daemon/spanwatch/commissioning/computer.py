@@ -61,7 +61,7 @@ def check_stored(site: Site) -> Iterator[Check]:
     with reading(site.data_dir) as db:
         check_same_window(db, site)
         check_enough_channels(db, site)
-        windows = db["windows"].count
+        windows = db.execute("select count(*) from windows").fetchone()[0]
     yield Check(
         "database", "ok", f"It holds {windows} verdicts, and suits these settings." if windows else "It is new."
     )

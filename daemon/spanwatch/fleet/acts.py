@@ -4,15 +4,13 @@ import time
 from collections.abc import Container, Iterator
 from datetime import UTC, datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.fleet import outages, register
 from spanwatch.fleet.payloads import plain
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
 from spanwatch.fleet.standing import hub_problem
 from spanwatch.messages import Body
-from spanwatch.store.database import Row, first_row, insert, reading, require_database, rows, writing
+from spanwatch.store.database import Database, Row, first_row, insert, reading, require_database, rows, writing
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 

@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.fleet import acts
 from spanwatch.messages import Body
 from spanwatch.service.events import MOST_EVENTS_AN_HOUR, RateLimit
 from spanwatch.service.requests import LONGEST_RANGE, MOST_REQUESTS_A_MINUTE
-from spanwatch.store.database import Row, first_row, rows, transaction
+from spanwatch.store.database import Database, Row, first_row, rows, transaction
 from spanwatch.strict_json import iso_utc
 
 QUIET_S = 2.0  # a site that is still sending may yet fill its gaps, since its alerts overtake the rest

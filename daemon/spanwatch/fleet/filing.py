@@ -5,14 +5,12 @@ from datetime import datetime, timedelta
 from functools import cache
 from itertools import pairwise
 
-from sqlite_utils import Database
-
 from spanwatch.fleet import acts, asking
 from spanwatch.fleet.payloads import Refusal
 from spanwatch.fleet.schema import WINDOW_TABLES
 from spanwatch.fleet.streams import Arrival
 from spanwatch.messages import Body
-from spanwatch.store.database import Row, first_row, rows, value
+from spanwatch.store.database import Database, Row, first_row, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.web.source import equipment_problems
 
@@ -148,7 +146,7 @@ class Filing:
         """`key` fills the table's first columns, and each record the others, with lists and objects as JSON."""
         columns = self._columns(table)
         cells = ((*key, *map(_cell, map(record.get, columns[len(key) :]))) for record in records)
-        self._db.conn.executemany(f"insert or replace into {table} values ({', '.join('?' * len(columns))})", cells)
+        self._db.executemany(f"insert or replace into {table} values ({', '.join('?' * len(columns))})", cells)
 
     def _put_on_record(self, where: str, *key: object) -> None:
         self._db.execute(f"insert or replace into replaced select * from verdict_records where {where}", key)

@@ -9,8 +9,6 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.sender import Sender
 from spanwatch.fleet import register
 from spanwatch.fleet.asking import Asker
@@ -26,7 +24,7 @@ from spanwatch.messages import topic
 from spanwatch.service.broker import negotiate
 from spanwatch.service.systemd import Watchdog, notify
 from spanwatch.store import database
-from spanwatch.store.database import StorageError, fact, set_fact, transaction
+from spanwatch.store.database import Database, StorageError, fact, set_fact, transaction
 from spanwatch.store.lock import exclusive
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.web.server import serving

@@ -7,14 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlite_utils import Database
-
 from spanwatch.fleet import register, streams
 from spanwatch.fleet.filing import Filing
 from spanwatch.fleet.payloads import Refusal, parse, plain, split_topic
 from spanwatch.fleet.settings import Hub
 from spanwatch.messages import TOPICS
-from spanwatch.store.database import Row, StorageError, insert, transaction
+from spanwatch.store.database import Database, Row, StorageError, insert, transaction
 from spanwatch.strict_json import iso_utc
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,10 @@ from datetime import datetime
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlite_utils import Database
 
 from spanwatch.fleet.payloads import CAUSES
 from spanwatch.fleet.standing import CONCERNS, Standing, hub_problem, standings
-from spanwatch.store.database import value
+from spanwatch.store.database import Database, value
 
 OF_EACH_SITE: dict[str, tuple[str, Callable[[Standing], float | None]]] = {
     "current": ("1 if its verdict is current.", lambda site: site.link == "current"),

@@ -2,10 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.fleet.settings import Hub
-from spanwatch.store.database import Row, first_row, insert, rows, value
+from spanwatch.store.database import Database, Row, first_row, insert, rows, value
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 

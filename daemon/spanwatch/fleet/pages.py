@@ -7,7 +7,6 @@ from pathlib import Path
 from flask import Flask, Response, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from sqlite_utils import Database
 
 from spanwatch.fleet import quakes, register
 from spanwatch.fleet.metrics import UNDELIVERED, exposition
@@ -15,7 +14,7 @@ from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
 from spanwatch.fleet.site_source import site_source
 from spanwatch.fleet.standing import CONCERNS, hub_problem, standings
-from spanwatch.store.database import Row, reading, rows, value
+from spanwatch.store.database import Database, Row, reading, rows, value
 from spanwatch.web.app import new_app
 from spanwatch.web.page import respond
 

@@ -6,12 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.fleet.filing import CLOCK_SLACK
 from spanwatch.fleet.standing import Standing, standings
-from spanwatch.store.database import Row, rows, value
+from spanwatch.store.database import Database, Row, rows, value
 from spanwatch.strict_json import iso_utc
 
 SEQUENCE = timedelta(days=3)  # so that an aftershock does not hide the main shock

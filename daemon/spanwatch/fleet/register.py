@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from sqlite_utils import Database
-
 from spanwatch.fleet.settings import Hub
-from spanwatch.store.database import Row, first_row, insert, value
+from spanwatch.store.database import Database, Row, first_row, insert, value
 from spanwatch_models.errors import InputError
 
 FROM_MESSAGES = (
@@ -38,7 +36,7 @@ def add(db: Database, hub: Hub, site_id: str, now: str) -> Row:
 
 def save(db: Database, sites: Iterable[Row]) -> None:
     assignments = ", ".join(f"{name} = :{name}" for name in FROM_MESSAGES)
-    db.conn.executemany(f"update site_records set {assignments} where site = :site", sites)
+    db.executemany(f"update site_records set {assignments} where site = :site", sites)
 
 
 def follow_file(db: Database, hub: Hub, now: str) -> None:
@@ -52,7 +50,7 @@ def follow_file(db: Database, hub: Hub, now: str) -> None:
         db.execute(sql, (listed.name, silent_s, listed.id))
     listed_ids = {listed.id for listed in hub.sites}
     mute = db.execute("select site from site_records where online is null and messages = 0").fetchall()
-    db.conn.executemany("delete from site_records where site = ?", [row for row in mute if row[0] not in listed_ids])
+    db.executemany("delete from site_records where site = ?", [row for row in mute if row[0] not in listed_ids])
 
 
 def site_ids(db: Database) -> list[str]:

@@ -2,11 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.fleet.schema import WINDOW_TABLES
 from spanwatch.fleet.settings import Hub
-from spanwatch.store.database import rows, value
+from spanwatch.store.database import Database, rows, value
 from spanwatch.strict_json import iso_utc
 
 SITES_A_TURN = 5

@@ -2,19 +2,13 @@
 
 from importlib.resources import files
 
-from sqlite_utils import Database, Migrations
+from spanwatch.store.schema import Format
 
-from spanwatch.store.database import Format
-
-migrations = Migrations("spanwatch_fleet")
-
-
-@migrations(name="0001_first")
-def _first(db: Database) -> None:
-    db.executescript((files("spanwatch.fleet") / "0001_first.sql").read_text(encoding="utf-8"))
-
-
-FLEET = Format("fleet.db", migrations)
+FLEET = Format(
+    "fleet.db",
+    "spanwatch_fleet",
+    {"0001_first": (files("spanwatch.fleet") / "0001_first.sql").read_text(encoding="utf-8")},
+)
 
 WINDOW_TABLES = (
     *("verdict_records", "deck_records", "replaced"),

@@ -3,10 +3,8 @@
 import json
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.fleet.standing import hub_problem, standings
-from spanwatch.store.database import Row, value
+from spanwatch.store.database import Database, Row, value
 from spanwatch.web.site_source import RELATIONS as AT_THE_SITE
 from spanwatch.web.source import Source
 

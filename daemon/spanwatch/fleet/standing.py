@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.grounds import SEVERITIES, STRUCTURAL
 from spanwatch.status import duration
-from spanwatch.store.database import Row, fact, rows
+from spanwatch.store.database import Database, Row, fact, rows
 
 Link = Literal["current", "stale", "clock", "silent", "never"]
 CONCERNS = (*STRUCTURAL, "silent", "stale", "no_data", "sensor_fault", "equipment", "unfamiliar", "learning", "normal")

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlite_utils import Database
-
-from spanwatch.store.database import Row, first_row, insert
+from spanwatch.store.database import Database, Row, first_row, insert
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.book import AlertBook, open_alerts
 from spanwatch.alerts.grounds import Kind
 from spanwatch.settings.site import Site
-from spanwatch.store.database import Row, transaction
+from spanwatch.store.database import Database, Row, transaction
 
 
 @dataclass(frozen=True)

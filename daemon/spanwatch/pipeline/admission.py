@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.coverage import Coverage
 from spanwatch.settings.site import Site
 from spanwatch.store import baselines, results
-from spanwatch.store.database import database_path, fact, set_fact
+from spanwatch.store.database import Database, database_path, fact, set_fact
 from spanwatch.windows import Grid
 from spanwatch_drivers.wall_clock import AHEAD_OF_THE_CLOCK
 from spanwatch_models.errors import InputError

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlite_utils import Database
-
 from spanwatch import cadence, messages
 from spanwatch.alerts import rules
 from spanwatch.alerts.book import AlertBook, open_alerts
@@ -14,6 +12,7 @@ from spanwatch.pipeline.admission import Gap, gaps_beside
 from spanwatch.pipeline.judging import Judge, Judgement
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines, checkpoints, measurements, outbox, results, temperatures
+from spanwatch.store.database import Database
 from spanwatch.strict_json import iso_utc
 from spanwatch.verdicts import DeckVerdict, Verdict, channel_rows
 from spanwatch.windows import Grid

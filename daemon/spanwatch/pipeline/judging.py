@@ -6,7 +6,6 @@ from datetime import datetime
 from zipfile import BadZipFile
 
 import numpy as np
-from sqlite_utils import Database
 
 from spanwatch.joints import assess_minding_joints
 from spanwatch.measurement import DeckMeasurement, failure
@@ -15,6 +14,7 @@ from spanwatch.patterns.scenarios import site_scenarios
 from spanwatch.pipeline.neighbours import neighbours_of
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
+from spanwatch.store.database import Database
 from spanwatch.store.declarations import declarations_of, declared_acts
 from spanwatch.verdicts import DeckVerdict
 from spanwatch_models.assessment.baselines.baseline import Baseline

@@ -4,10 +4,9 @@ from datetime import datetime
 from functools import lru_cache
 from zipfile import BadZipFile
 
-from sqlite_utils import Database
-
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
+from spanwatch.store.database import Database
 from spanwatch_models.assessment.alarms.neighbours import record_of
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.viaduct.ties import Record

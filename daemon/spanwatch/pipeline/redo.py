@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
 
-from sqlite_utils import Database
-
 from spanwatch.alerts import rules
 from spanwatch.alerts.book import AlertBook, read_alerts
 from spanwatch.alerts.replay import AlertReplay
@@ -17,7 +15,7 @@ from spanwatch.pipeline.issuing import Issuer
 from spanwatch.pipeline.site_changes import check_enough_channels
 from spanwatch.store import audit, checkpoints, measurements, results
 from spanwatch.store.checkpoints import Checkpoint
-from spanwatch.store.database import Row, first_row, rows, value
+from spanwatch.store.database import Database, Row, first_row, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.verdicts import NAMES_A_DECK, DeckVerdict, Verdict
 from spanwatch_models.assessment.results import Assessment, Finding

@@ -4,13 +4,11 @@ import json
 from datetime import datetime
 from typing import Any
 
-from sqlite_utils import Database
-
 from spanwatch import messages
 from spanwatch.baseline import declaring
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines
-from spanwatch.store.database import database_path, value
+from spanwatch.store.database import Database, database_path, value
 from spanwatch.store.outbox import enqueue
 from spanwatch_models.errors import InputError
 

@@ -17,13 +17,14 @@ from spanwatch.settings.simulation import TIMELINE_FILE
 from spanwatch.settings.site import Site
 from spanwatch.store import database, outbox
 from spanwatch.store.lock import exclusive, lock_path
+from spanwatch.store.schema import SITE
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
 
 FORMAT = 1
 MANIFEST, SITE_FILE = "backup.json", "site.toml"
-DATABASE, LEDGER = database.SITE.file_name, "folder-ledger.db"
+DATABASE, LEDGER = SITE.file_name, "folder-ledger.db"
 STATE = (LEDGER, "surrogate*.onnx", "origin", TIMELINE_FILE, "unfinished-window.npz", DATABASE)
 QUEUE = ("archive/format", "archive/samples/waiting/*.npz", "archive/temperatures/*.csv")
 KEPT = ("archive/samples/kept/**/*.npz", "events/*.npz")  # which outlive the ring

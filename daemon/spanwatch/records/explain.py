@@ -3,12 +3,10 @@
 import json
 from datetime import datetime
 
-from sqlite_utils import Database
-
 from spanwatch.alerts.wording import local_time
 from spanwatch.settings.site import Site
 from spanwatch.store import audit
-from spanwatch.store.database import Row, first_row, reading, require_database, rows, value
+from spanwatch.store.database import Database, Row, first_row, reading, require_database, rows, value
 from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid
 from spanwatch_models.errors import InputError

@@ -5,9 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 
-from sqlite_utils import Database
-
-from spanwatch.store.database import Row, insert, rows, value
+from spanwatch.store.database import Database, Row, insert, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch_models.errors import InputError
 

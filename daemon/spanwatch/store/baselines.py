@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from sqlite_utils import Database
-
 from spanwatch.settings.site import Deck
-from spanwatch.store.database import Row, first_row, insert, rows, value
+from spanwatch.store.database import Database, Row, first_row, insert, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 
 LEAP = timedelta(days=1)  # between windows: an outage, or else a wrong clock

@@ -4,9 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
-from spanwatch.store.database import Row, first_row, insert, rows, set_fact, value
+from spanwatch.store.database import Database, Row, first_row, insert, rows, set_fact, value
 from spanwatch.strict_json import iso_utc, to_json
 
 INTERVAL = timedelta(days=7)

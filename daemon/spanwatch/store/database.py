@@ -3,20 +3,18 @@
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlite_utils import Database, Migrations
-
 from spanwatch.store.lock import exclusive
-from spanwatch.store.schema import migrations, pretend_migrated
+from spanwatch.store.schema import SITE, Format
 from spanwatch.strict_json import to_json
 from spanwatch_models.errors import InputError
 
 BUSY_TIMEOUT_S = 60
+Database = sqlite3.Connection
 Row = dict[str, Any]
 
 
@@ -26,18 +24,6 @@ class StorageError(InputError):
 
 class DiskFull(StorageError):
     pass
-
-
-@dataclass(frozen=True)
-class Format:
-    """A kind of database: a site's, or the hub's."""
-
-    file_name: str
-    migrations: Migrations
-    pretend_migrated: Callable[[Database], None] | None = None  # for readers of an older one
-
-
-SITE = Format("spanwatch.db", migrations, pretend_migrated)
 
 
 def database_path(data_dir: Path, kind: Format = SITE) -> Path:
@@ -60,7 +46,7 @@ def connect(data_dir: Path, kind: Format = SITE, holds_lock: bool = False) -> Da
         db.execute("pragma foreign_keys = on")
         db.execute("pragma synchronous = full")
         db.execute("pragma journal_size_limit = 16000000")
-        if kind.migrations.pending(db):
+        if kind.pending(db):
             _migrate(db, data_dir, kind, holds_lock)
     return db
 
@@ -68,7 +54,7 @@ def connect(data_dir: Path, kind: Format = SITE, holds_lock: bool = False) -> Da
 def _migrate(db: Database, data_dir: Path, kind: Format, holds_lock: bool) -> None:
     """Never under the feet of an older release's daemon, which could not go on."""
     with ExitStack() as stack:
-        if kind.migrations.applied(db) and not holds_lock:
+        if kind.applied(db) and not holds_lock:
             try:
                 stack.enter_context(exclusive(data_dir))
             except InputError:
@@ -78,7 +64,7 @@ def _migrate(db: Database, data_dir: Path, kind: Format, holds_lock: bool) -> No
                     "the database, and try again."
                 ) from None
         with transaction(db):
-            kind.migrations.apply(db)
+            kind.migrate(db)
 
 
 def start_logging_ahead(db: Database) -> None:
@@ -114,31 +100,32 @@ def reading(data_dir: Path, kind: Format = SITE) -> Iterator[Database]:
     One that is not there yet reads as empty, and one that is not migrated yet reads as if it were.
     """
     path = database_path(data_dir, kind)
-    with _explained(path):
-        db = _open(path, "ro", kind) if path.exists() else None
-        if db is None or not kind.migrations.applied(db):
-            db = Database(memory=True, execute_plugins=False)
-            kind.migrations.apply(db)
-        elif kind.pretend_migrated and kind.migrations.pending(db):
-            kind.pretend_migrated(db)
-        with db, db.atomic():
-            yield db
+    with _explained(path), ExitStack() as stack:
+        db = stack.enter_context(closing(_open(path, "ro", kind))) if path.exists() else None
+        if db is None or not kind.applied(db):
+            db = stack.enter_context(closing(sqlite3.connect(":memory:", isolation_level=None)))
+            kind.migrate(db)
+        elif kind.pending(db):
+            db.executescript(kind.overlay)
+        db.execute("begin")
+        yield db
 
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
     """All or nothing, also within another. It takes the write lock first, as one that has read cannot wait for it."""
+    is_inner = db.in_transaction
     with _explained(_path_of(db)):
-        if db.conn.in_transaction:
-            with db.atomic():
-                yield
-            return
-        db.execute("begin immediate")
+        db.execute("savepoint part" if is_inner else "begin immediate")
         try:
             yield
-            db.commit()
+            db.execute("release part" if is_inner else "commit")
         except BaseException:
-            db.rollback()
+            if not is_inner:
+                db.rollback()
+            elif db.in_transaction:  # a full disk may have undone the outer one too
+                db.execute("rollback to part")
+                db.execute("release part")
             raise
 
 
@@ -173,11 +160,11 @@ def value(db: Database, sql: str, *parameters: object) -> Any:
 
 
 def insert(db: Database, table: str, records: Sequence[Mapping[str, object]]) -> int:
-    """Add rows with the same columns, and return the last one's id. Table.insert would read the schema each time."""
+    """Add rows with the same columns, and return the last one's id."""
     if records:
         columns = list(records[0])
         sql = f"insert into {table} ({', '.join(columns)}) values ({', '.join(':' + name for name in columns)})"
-        db.conn.executemany(sql, records)
+        db.executemany(sql, records)
     return int(value(db, "select last_insert_rowid()"))
 
 
@@ -191,14 +178,12 @@ def set_fact(db: Database, name: str, content: object) -> None:
 
 def _connection(path: Path, mode: str) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?mode={mode}"
-    return sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_S, check_same_thread=False)
+    return sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
 
 
 def _open(path: Path, mode: str, kind: Format) -> Database:
-    db = Database(_connection(path, mode), execute_plugins=False)
-    with Database(memory=True, execute_plugins=False) as empty:
-        known = {migration.name for migration in kind.migrations.pending(empty)}
-    if unknown := {migration.name for migration in kind.migrations.applied(db)} - known:
+    db = _connection(path, mode)
+    if unknown := kind.applied(db) - set(kind.migrations):
         db.close()
         raise InputError(f"{path} was written by a newer spanwatch (format {max(unknown)}). Upgrade spanwatch.")
     return db

@@ -4,10 +4,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.store.audit import read_acts
-from spanwatch.store.database import Row
+from spanwatch.store.database import Database, Row
 from spanwatch_models.assessment.results import Declaration
 
 KINDS: dict[str, Literal["works", "retrofit", "sensor"]] = {

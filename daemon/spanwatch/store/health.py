@@ -7,9 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlite_utils import Database
-
-from spanwatch.store.database import Row, rows
+from spanwatch.store.database import Database, Row, rows
 from spanwatch.strict_json import iso_utc, to_json
 
 NOTE_BYTES = 2048

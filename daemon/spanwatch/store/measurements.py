@@ -13,12 +13,11 @@ from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
-from sqlite_utils import Database
 
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import DeckMeasurement, Measurement
 from spanwatch.settings.site import Site
-from spanwatch.store.database import value
+from spanwatch.store.database import Database, value
 from spanwatch.strict_json import iso_utc
 
 _hints = cache(get_type_hints)

@@ -11,12 +11,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from sqlite_utils import Database
-
 from spanwatch import messages
 from spanwatch.settings.site import Site
 from spanwatch.store import database
-from spanwatch.store.database import fact, insert, rows, set_fact, transaction, value
+from spanwatch.store.database import Database, fact, insert, rows, set_fact, transaction, value
 from spanwatch.store.health import write_health
 from spanwatch.store.lock import lock_path
 from spanwatch.strict_json import iso_utc, to_json

@@ -5,11 +5,9 @@ from datetime import datetime
 from importlib.metadata import version
 from typing import Literal
 
-from sqlite_utils import Database
-
 from spanwatch.coverage import Coverage
 from spanwatch.settings.site import Site
-from spanwatch.store.database import first_row, insert, value
+from spanwatch.store.database import Database, first_row, insert, value
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.verdicts import Verdict
 

@@ -1,34 +1,59 @@
-"""The migrations of the database, and how a reader sees one that has not had them all."""
+"""The formats of a database, and the migrations from each to the next."""
 
-from sqlite_utils import Database, Migrations
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from spanwatch.store.formats import first, second
 
-migrations = Migrations("spanwatch")
+# Laid out as sqlite-utils does it, since that is how release 0.1.0 tells a newer format.
+LEDGER = """create table if not exists _sqlite_migrations (
+    id integer primary key, migration_set text, name text, applied_at text, unique (migration_set, name)
+)"""
 
 
-@migrations(name="0001_first")
-def _first(db: Database) -> None:
-    db.executescript(first.TABLES + first.VIEWS)
+@dataclass(frozen=True)
+class Format:
+    """A kind of database: a site's, or the hub's."""
+
+    file_name: str
+    migration_set: str
+    migrations: Mapping[str, str]  # SQL by name, in order
+    overlay: str = ""  # SQL that shows a reader an older database as today's, without writing to it
+
+    def applied(self, db: sqlite3.Connection) -> set[str]:
+        if not db.execute("select 1 from sqlite_master where name = '_sqlite_migrations'").fetchall():
+            return set()
+        sql = "select name from _sqlite_migrations where migration_set = ?"
+        return {name for (name,) in db.execute(sql, (self.migration_set,))}
+
+    def pending(self, db: sqlite3.Connection) -> list[str]:
+        applied = self.applied(db)
+        return [name for name in self.migrations if name not in applied]
+
+    def migrate(self, db: sqlite3.Connection) -> None:
+        """Within the caller's transaction, which `executescript` would commit."""
+        db.execute(LEDGER)
+        for name in self.pending(db):
+            for statement in _statements(self.migrations[name]):
+                db.execute(statement)
+            done = self.migration_set, name, str(datetime.now(UTC))
+            db.execute("insert into _sqlite_migrations values (null, ?, ?, ?)", done)
 
 
-@migrations(name="0002_second")
-def _second(db: Database) -> None:
-    for table, columns in second.COLUMNS.items():
-        for column in columns:
-            db.execute(f"alter table {table} add column {column}")
-    db.executescript(second.TABLES + second.INDEXES)
-    for name, query in second.VIEWS.items():
-        db.execute(f"drop view if exists {name}")
-        db.execute(f"create view {name} as {query}")
+SITE = Format(
+    "spanwatch.db",
+    "spanwatch",
+    {"0001_first": first.TABLES + first.VIEWS, "0002_second": second.MIGRATION},
+    second.OVERLAY,
+)
 
 
-def pretend_migrated(db: Database) -> None:
-    """Show a database of the first format as today's, through temporary tables and views that hide its own."""
-    db.execute("pragma temp_store = memory")
-    for table, columns in second.COLUMNS.items():
-        blanks = ", ".join(f"null as {column.split()[0]}" for column in columns)
-        db.execute(f"create temp view {table} as select *, {blanks} from main.{table}")
-    db.executescript(second.TABLES.replace("create table", "create temp table"))
-    for name, query in second.VIEWS.items():
-        db.execute(f"create temp view {name} as {query}")
+def _statements(script: str) -> Iterator[str]:
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

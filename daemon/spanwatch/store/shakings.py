@@ -5,10 +5,8 @@ from dataclasses import asdict, fields
 from datetime import datetime
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from spanwatch.shaking.event import Shaking
-from spanwatch.store.database import Row, insert, rows, value
+from spanwatch.store.database import Database, Row, insert, rows, value
 from spanwatch.strict_json import iso_utc, to_json
 
 AS_JSON = ("peaks_m_s2", "modes")

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import fmean, median, median_low
 
-from sqlite_utils import Database
-
+from spanwatch.store.database import Database
 from spanwatch_drivers.protocol import PLAUSIBLE_C, Reading
 
 STALE_AFTER = timedelta(hours=6)
@@ -50,7 +49,7 @@ def add_readings(db: Database, readings: Iterable[Reading]) -> None:
 
 def add_values(db: Database, quantity: Quantity, values: Iterable[tuple[datetime, str, float]]) -> None:
     """Keeps each probe's first value of each minute, so those seen before are ignored."""
-    db.conn.executemany(
+    db.executemany(
         f"insert or ignore into {quantity.table} values (?, ?, ?, ?)",
         ((int(time.timestamp() // 60), probe, time.timestamp(), float(value)) for time, probe, value in values),
     )

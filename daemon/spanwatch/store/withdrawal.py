@@ -2,11 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from sqlite_utils import Database
-
 from spanwatch.store import results
 from spanwatch.store.baselines import LEAP
-from spanwatch.store.database import first_row, value
+from spanwatch.store.database import Database, first_row, value
 from spanwatch.strict_json import iso_utc
 from spanwatch_drivers.wall_clock import is_in_the_future
 

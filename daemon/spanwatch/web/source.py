@@ -29,9 +29,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from sqlite_utils import Database
-
-from spanwatch.store.database import Row
+from spanwatch.store.database import Database, Row
 from spanwatch.strict_json import to_json
 
 if TYPE_CHECKING:

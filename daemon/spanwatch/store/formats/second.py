@@ -155,3 +155,22 @@ VIEWS = {
         from humidity_readings""",
     "audit": "select id, time, action, who, why, deck, details, last_window from acts",
 }
+
+MIGRATION = "".join(
+    [
+        *(f"alter table {table} add column {column};" for table, columns in COLUMNS.items() for column in columns),
+        TABLES,
+        INDEXES,
+        *(f"drop view if exists {name}; create view {name} as {query};" for name, query in VIEWS.items()),
+    ]
+)
+
+_BLANKS = {table: ", ".join(f"null as {column.split()[0]}" for column in columns) for table, columns in COLUMNS.items()}
+OVERLAY = "".join(
+    [
+        "pragma temp_store = memory;",
+        *(f"create temp view {table} as select *, {blanks} from main.{table};" for table, blanks in _BLANKS.items()),
+        TABLES.replace("create table", "create temp table"),
+        *(f"create temp view {name} as {query};" for name, query in VIEWS.items()),
+    ]
+)
