@@ -17,10 +17,9 @@ from spanwatch.web.period import FOR_EVER, Period
 from spanwatch.web.site_source import site_source
 from spanwatch.web.source import Source
 from spanwatch.web.standing import concern_the_bridge, read_alerts
-from spanwatch.web.templating import environment, stylesheet
+from spanwatch.web.templating import TEMPLATES, write_document
 from spanwatch.web.view import View
 from spanwatch_models.errors import InputError
-from spanwatch_models.files import whole_file
 
 DEFAULT_LENGTH = timedelta(days=30)
 
@@ -58,8 +57,9 @@ def write_report(
         last_day = view.bridge.local(view.period.end - view.period.window)
         availability = Availability(view)
         summary = _summary(view, availability, path or Path(f"{site.site.id}-{last_day:%Y-%m-%d}.html"))
-        template = environment().get_template("report.html")
-        page = template.render(
+        write_document(
+            TEMPLATES / "report.html",
+            summary.path,
             view=view,
             summary=summary,
             availability=availability,
@@ -70,10 +70,7 @@ def write_report(
             is_simulated=site.acquisition.driver == "simulated",
             written=now,
             version=version("spanwatch"),
-            stylesheet=stylesheet(),
         )
-    with whole_file(summary.path) as file:
-        file.write(page.encode())
     return summary
 
 
