@@ -33,6 +33,7 @@ programs:
 	$(if $(MISSING),$(APT_INSTALL) $(MISSING),@:)
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing spanwatch into .venv. The first time, this takes a minute or two."
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	touch $@
 

@@ -4,6 +4,7 @@ Run: python benchmarks/timings.py [AREA...] [--only TEXT]. The inputs are kept i
 """
 
 import argparse
+import compileall
 import json
 import os
 import pkgutil
@@ -80,6 +81,8 @@ def main() -> None:
     parser.add_argument("areas", nargs="*", help=", ".join(AREAS))
     parser.add_argument("--only", default="", help="cases with this text in their name and size")
     options = parser.parse_args()
+    for folder in ("daemon", "drivers", "models"):  # as pip does for a wheel
+        compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
     for area in options.areas or AREAS:
         (OUTPUT / area).mkdir(parents=True, exist_ok=True)
         rows = []

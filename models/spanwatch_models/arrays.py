@@ -1,9 +1,12 @@
 """Array types. Each function's docstring gives the shapes."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
+    Array: TypeAlias = NDArray[Any]
+    Mask: TypeAlias = NDArray[np.bool_]
+else:  # so that reading a site file does not load numpy
+    Array = Mask = Any
