@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from spanwatch_models.assessment.channels.findings import too_few_sensors
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Observation
+from spanwatch_models.assessment.storage import DAMAGED
 from spanwatch_models.errors import InputError
 from spanwatch_models.inference.calibration import model_modes
 from spanwatch_models.structure.model import GirderModel
@@ -66,7 +66,7 @@ class Judge:
             return self._unpack(db, recalled)
         except InputError:
             raise
-        except (KeyError, ValueError, EOFError, BadZipFile) as error:
+        except DAMAGED as error:
             raise InputError(
                 f"What the database has learned of deck {self.deck.id!r} is damaged ({error}). Restore it from a "
                 f"backup, or learn afresh with `spanwatch baseline reset SITE --deck {self.deck.id}`."

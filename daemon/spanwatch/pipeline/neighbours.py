@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from functools import lru_cache
-from zipfile import BadZipFile
 
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
 from spanwatch.store.database import Database
 from spanwatch_models.assessment.alarms.neighbours import record_of
 from spanwatch_models.assessment.memory import Memory
+from spanwatch_models.assessment.storage import DAMAGED
 from spanwatch_models.viaduct.ties import Record
 
 MOST_NEIGHBOURS = 8
@@ -28,5 +28,5 @@ def neighbours_of(db: Database, site: Site, deck: Deck, start_utc: datetime) -> 
 def _record(name: str, memory: bytes) -> Record | None:
     try:
         return record_of(name, Memory.from_bytes(memory))
-    except (KeyError, ValueError, EOFError, BadZipFile):  # that deck's own judge says so
+    except DAMAGED:  # that deck's own judge says so
         return None

@@ -7,12 +7,14 @@ import io
 import json
 from dataclasses import fields, is_dataclass
 from typing import Any, Self, get_args, get_type_hints
+from zipfile import BadZipFile
 
 import numpy as np
 
 from spanwatch_models.errors import InputError
 
 VERSION = 2
+DAMAGED = (KeyError, ValueError, EOFError, BadZipFile)  # what spoilt bytes raise
 
 
 class Storable:

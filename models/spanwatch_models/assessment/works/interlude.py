@@ -67,9 +67,8 @@ def _has_worsened(memory: Memory, examination: Examination, interlude: Interlude
     if interlude.has_worsened:
         return phase.works is None or examination.loss is not None
     is_settled = memory.learning is not None and memory.learning.count * phase.deck.window_h >= PASSING_LOAD_H
-    return coarse_alarm.further_loss(interlude, examination) is not None and (
-        is_large or (is_settled and examination.fits)
-    )
+    has_lost_more = coarse_alarm.further_loss(interlude, examination) is not None
+    return has_lost_more and (is_large or (is_settled and examination.fits))
 
 
 def _is_fully_watched(deck: DeckModel, baseline: Baseline, memory: Memory, interlude: Interlude) -> bool:
