@@ -9,7 +9,7 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
-from spanwatch.alerts import list_alerts
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.batches import Differing, Plan, measure_windows, plan_windows, read_window
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import FAILED, Measurement, measure, one_blas_thread

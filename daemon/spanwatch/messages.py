@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spanwatch.settings.site import Deck, Site
 from spanwatch.strict_json import iso_utc
-from spanwatch.verdicts import DeckVerdict, Verdict
+
+if TYPE_CHECKING:  # `status` must not wait for numpy
+    from spanwatch.verdicts import DeckVerdict, Verdict
 
 Body = dict[str, Any]
 TOPICS = ("status", "layout", "modes", "verdict", "posterior", "alert", "event", "health", "request")
@@ -28,7 +30,7 @@ def envelope(name: str, site_id: str, seq: int, stream: str) -> Body:
     return {"schema": f"spanwatch.{name}.v{FORMAT}", "site": site_id, "seq": seq, "stream": stream}
 
 
-def of_window(verdict: Verdict, standing: Mapping[str, object]) -> Sequence[tuple[str, Body]]:
+def of_window(verdict: "Verdict", standing: Mapping[str, object]) -> Sequence[tuple[str, Body]]:
     """A window's messages by topic. The verdict comes last, so whoever has it has the rest."""
     start = {"window_start": iso_utc(verdict.start_utc)}
     modes = [row for deck in verdict.decks for row in deck.mode_rows]
@@ -64,7 +66,7 @@ def site_layout(site: Site) -> Body:
     }
 
 
-def _posterior(deck: DeckVerdict) -> Body:
+def _posterior(deck: "DeckVerdict") -> Body:
     assert deck.assessment.posterior is not None
     at_bounds = [deck.first_region + region for region in deck.assessment.posterior.at_bounds]
     return {"deck": deck.deck, **deck.sampling, "at_bounds": at_bounds, "regions": deck.region_rows}

@@ -10,7 +10,7 @@ import spanwatch
 from field.fittings import bench_for
 from service.harness import RATE_HZ, START, daemon, plain_site, query, simulated_site, vibration, wait_for
 from spanwatch import messages
-from spanwatch.alerts import acknowledge
+from spanwatch.alerts.actions import acknowledge
 from spanwatch.settings.site import load_site
 from spanwatch.shaking.catcher import Catcher
 from spanwatch.shaking.comparing import compared

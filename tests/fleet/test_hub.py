@@ -15,7 +15,7 @@ from paho.mqtt.properties import Properties
 from fleet.support import fleet, fleet_json, write_hub
 from service.harness import CHECKOUT, SPANWATCH, wait_for
 from service.test_publisher import publishing, site_with_results
-from spanwatch.alerts import list_alerts
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.demo.fleet_sites import StandIn
 from spanwatch.fleet.intake import Delivery
 from spanwatch.fleet.link import HubLink

@@ -6,7 +6,7 @@ import pytest
 
 from fleet.support import fleet
 from results.test_sender import web  # noqa: F401
-from spanwatch.alerts import Sender
+from spanwatch.alerts.sender import Sender
 from spanwatch.demo.fleet_sites import StandIn
 from spanwatch.fleet.schema import FLEET
 

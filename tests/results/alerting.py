@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from results.support import at, query
-from spanwatch.alerts import list_alerts, rules
+from spanwatch.alerts import rules
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.alerts.book import AlertBook
 from spanwatch.store.database import writing
 from spanwatch.verdicts import DeckVerdict, Verdict

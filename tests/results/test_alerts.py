@@ -5,7 +5,8 @@ import pytest
 
 from results.alerting import LEARNING, NO_DATA, NORMAL, Script, finding
 from results.support import MQTT, answer, at, published, query, run, write_site
-from spanwatch.alerts import acknowledge, mute, rules
+from spanwatch.alerts import rules
+from spanwatch.alerts.actions import acknowledge, mute
 from spanwatch.alerts.book import AlertBook
 from spanwatch.store.database import writing
 

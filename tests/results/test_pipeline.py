@@ -20,7 +20,7 @@ from results.support import (
     write_site,
 )
 from spanwatch import judging
-from spanwatch.alerts import list_alerts
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.baseline.reset import reset_baseline
 from spanwatch.pipeline import Pipeline
 from spanwatch.settings.identification import IdentificationSettings

@@ -9,7 +9,7 @@ import pytest
 
 from results.processing import process
 from results.support import MQTT, at, published, query, run, states, vibration, window, write_site
-from spanwatch.alerts import acknowledge, list_alerts, mute
+from spanwatch.alerts.actions import acknowledge, list_alerts, mute
 from spanwatch.baseline.declaring import declare_works
 from spanwatch.baseline.reset import reset_baseline
 from spanwatch.coverage import Coverage

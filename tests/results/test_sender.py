@@ -13,7 +13,7 @@ import pytest
 
 from results.alerting import Script, finding
 from results.support import answer, run, write_site
-from spanwatch.alerts import Sender
+from spanwatch.alerts.sender import Sender
 from spanwatch_models.errors import InputError
 
 SECRET = "s3cr3t-t0ken"

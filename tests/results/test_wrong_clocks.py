@@ -12,7 +12,7 @@ from results.support import (
     window,
     write_site,
 )
-from spanwatch.alerts import list_alerts
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.pipeline import Pipeline
 from spanwatch.strict_json import iso_utc
 

@@ -12,7 +12,7 @@ import pytest
 from service.harness import plain_site, query, wait_for
 from service.test_publisher import publishing, short_pauses, site_with_results  # noqa: F401
 from spanwatch import load_site
-from spanwatch.alerts import acknowledge
+from spanwatch.alerts.actions import acknowledge
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.broker import Connection, connect
 from spanwatch.settings.mqtt import MqttSettings

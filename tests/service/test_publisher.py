@@ -10,7 +10,7 @@ import pytest
 
 from service.harness import CHECKOUT, RATE_HZ, START, plain_site, query, vibration, wait_for
 from spanwatch import load_site
-from spanwatch.alerts import list_alerts
+from spanwatch.alerts.actions import list_alerts
 from spanwatch.demo.broker import embedded_broker
 from spanwatch.messages import json_schema
 from spanwatch.pipeline import Pipeline

@@ -10,7 +10,7 @@ import pytest
 
 from results.support import answer, published, query, run, states
 from spanwatch import Surrogate
-from spanwatch.alerts import acknowledge, list_alerts
+from spanwatch.alerts.actions import acknowledge, list_alerts
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.reading import archived_window

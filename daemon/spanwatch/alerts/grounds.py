@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from spanwatch_models.assessment.results import Finding, Severity
+if TYPE_CHECKING:  # `status` must not wait for numpy
+    from spanwatch_models.assessment.results import Finding, Severity
 
 Kind = Literal["damage", "changed", "sensor_fault", "no_data", "disk", "shaking", "signal_lost", "probe"]
 STRUCTURAL: tuple[Kind, ...] = ("damage", "changed")  # one alert serves both
-SEVERITIES: tuple[Severity, ...] = ("notice", "warning", "critical")
+SEVERITIES: tuple["Severity", ...] = ("notice", "warning", "critical")
 GROWTH, LEAST_GROWTH = 1.5, 0.02  # a loss that has grown this much is news; its estimate wavers by less
 
 
@@ -16,7 +17,7 @@ GROWTH, LEAST_GROWTH = 1.5, 0.02  # a loss that has grown this much is news; its
 class Grounds:
     kind: Kind
     subjects: tuple[str, ...]
-    severity: Severity
+    severity: "Severity"
     message: str
     evidence: tuple[str, ...]
     rivals: tuple[str, ...]
@@ -45,7 +46,7 @@ class Grounds:
         )
 
 
-def from_findings(findings: Sequence[Finding]) -> Grounds:
+def from_findings(findings: Sequence["Finding"]) -> Grounds:
     """One window's findings as the grounds of one alert, damage first."""
     ordered = sorted(findings, key=lambda finding: finding.kind != "damage")
     return replace(

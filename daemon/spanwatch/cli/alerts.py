@@ -31,7 +31,7 @@ def command() -> None:
 @json_option
 def list_(site_file: Path, include_closed: bool, as_json: bool) -> None:
     """Show the open alerts, with their evidence and next steps."""
-    from spanwatch.alerts import list_alerts
+    from spanwatch.alerts.actions import list_alerts
     from spanwatch.alerts.wording import describe, standing
     from spanwatch.settings.site import load_site
 
@@ -52,7 +52,7 @@ def list_(site_file: Path, include_closed: bool, as_json: bool) -> None:
 @json_option
 def ack(site_file: Path, alert_id: int, by: str, reason: str, as_json: bool) -> None:
     """Acknowledge an alert. It stops repeating, unless it gets worse."""
-    from spanwatch.alerts import acknowledge
+    from spanwatch.alerts.actions import acknowledge
     from spanwatch.settings.site import load_site
 
     alert = acknowledge(load_site(site_file), alert_id, by, why=reason)
@@ -71,13 +71,13 @@ def ack(site_file: Path, alert_id: int, by: str, reason: str, as_json: bool) -> 
 @json_option
 def mute(site_file: Path, alert_id: int | None, hours: float, by: str, reason: str, as_json: bool) -> None:
     """Hold back the mail and webhooks of one alert, or of the whole site, for a while."""
-    from spanwatch import alerts
+    from spanwatch.alerts import actions
     from spanwatch.alerts.wording import local_time
     from spanwatch.settings.site import load_site
     from spanwatch.strict_json import iso_utc
 
     site = load_site(site_file)
-    until = alerts.mute(site, alert_id, hours, by, why=reason)
+    until = actions.mute(site, alert_id, hours, by, why=reason)
     subject = "The site" if alert_id is None else f"Alert {alert_id}"
     if as_json:
         print_json({"id": alert_id, "muted_until": iso_utc(until)})

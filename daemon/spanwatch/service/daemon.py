@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-from spanwatch.alerts import Sender
+from spanwatch.alerts.sender import Sender
 from spanwatch.footprint import keep_heap_small
 from spanwatch.lookout import Lookout
 from spanwatch.measurement import one_blas_thread

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from spanwatch.alerts import acknowledge
+from spanwatch.alerts.actions import acknowledge
 from spanwatch.service.events import Events, RateLimit
 from spanwatch.settings.site import Site
 from spanwatch.store.outbox import LARGEST_SEQ, Outbox
