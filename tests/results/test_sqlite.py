@@ -1,10 +1,12 @@
-"""What SQLite does by default, where that would lose or hide results."""
+"""What SQLite and sqlite-utils do by default, where that would lose or hide results."""
 
 import sqlite3
 import threading
 from contextlib import closing
 
 import pytest
+from sqlite_utils import hookimpl
+from sqlite_utils.plugins import pm
 
 from results.processing import process
 from results.support import MQTT, published, query, states, window, write_site
@@ -60,6 +62,20 @@ def test_every_connection_for_writing_is_durable_and_checks_references(site):
         settings = [value(db, f"pragma {name}") for name in ("journal_mode", "synchronous", "foreign_keys")]
 
     assert settings == ["wal", 2, 1]
+
+
+def test_no_installed_plugin_runs(site):
+    class Plugin:
+        @hookimpl
+        def prepare_connection(self, conn):
+            pytest.fail("a plugin ran")
+
+    pm.register(plugin := Plugin())
+    try:
+        with reading(site.data_dir), writing(site.data_dir), reading(site.data_dir) as db:
+            assert value(db, "select count(*) from verdicts") == 0
+    finally:
+        pm.unregister(plugin)
 
 
 def test_a_full_database_loses_nothing_and_stays_readable(site):

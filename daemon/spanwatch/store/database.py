@@ -46,7 +46,7 @@ def connect(data_dir: Path, kind: Format = SITE, holds_lock: bool = False) -> Da
         db.execute("pragma foreign_keys = on")
         db.execute("pragma synchronous = full")
         db.execute("pragma journal_size_limit = 16000000")
-        if kind.pending(db):
+        if kind.is_behind(db):
             _migrate(db, data_dir, kind, holds_lock)
     return db
 
@@ -103,9 +103,8 @@ def reading(data_dir: Path, kind: Format = SITE) -> Iterator[Database]:
     with _explained(path), ExitStack() as stack:
         db = stack.enter_context(closing(_open(path, "ro", kind))) if path.exists() else None
         if db is None or not kind.applied(db):
-            db = stack.enter_context(closing(sqlite3.connect(":memory:", isolation_level=None)))
-            kind.migrate(db)
-        elif kind.pending(db):
+            db = stack.enter_context(closing(kind.empty()))
+        elif kind.is_behind(db):
             db.executescript(kind.overlay)
         db.execute("begin")
         yield db

@@ -1,16 +1,12 @@
 """The formats of a database, and the migrations from each to the next."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from importlib import import_module
 
 from spanwatch.store.formats import first, second
-
-# Laid out as sqlite-utils does it, since that is how release 0.1.0 tells a newer format.
-LEDGER = """create table if not exists _sqlite_migrations (
-    id integer primary key, migration_set text, name text, applied_at text, unique (migration_set, name)
-)"""
 
 
 @dataclass(frozen=True)
@@ -28,18 +24,24 @@ class Format:
         sql = "select name from _sqlite_migrations where migration_set = ?"
         return {name for (name,) in db.execute(sql, (self.migration_set,))}
 
-    def pending(self, db: sqlite3.Connection) -> list[str]:
-        applied = self.applied(db)
-        return [name for name in self.migrations if name not in applied]
+    def is_behind(self, db: sqlite3.Connection) -> bool:
+        return not self.applied(db) >= self.migrations.keys()
 
     def migrate(self, db: sqlite3.Connection) -> None:
-        """Within the caller's transaction, which `executescript` would commit."""
-        db.execute(LEDGER)
-        for name in self.pending(db):
-            for statement in _statements(self.migrations[name]):
-                db.execute(statement)
-            done = self.migration_set, name, str(datetime.now(UTC))
-            db.execute("insert into _sqlite_migrations values (null, ?, ?, ?)", done)
+        """Within the caller's transaction. Only a new or an older database waits for the library to load."""
+        _load_sqlite_utils_without_pandas()
+        from sqlite_utils import Database, Migrations
+
+        migrations = Migrations(self.migration_set)
+        for name, script in self.migrations.items():
+            migrations(name=name)(lambda wrapped, sql=script: wrapped.executescript(sql))
+        migrations.apply(Database(db, execute_plugins=False))
+
+    def empty(self) -> sqlite3.Connection:
+        """In memory."""
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        db.executescript("".join(self.migrations.values()))
+        return db
 
 
 SITE = Format(
@@ -50,10 +52,11 @@ SITE = Format(
 )
 
 
-def _statements(script: str) -> Iterator[str]:
-    statement = ""
-    for piece in script.split(";"):
-        statement += f"{piece};"
-        if sqlite3.complete_statement(statement):
-            yield statement
-            statement = ""
+def _load_sqlite_utils_without_pandas() -> None:
+    """It imports pandas only to know one more column type, which would cost the daemon 40 MB for good."""
+    if "pandas" not in sys.modules and "sqlite_utils" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            import_module("sqlite_utils")
+        finally:
+            del sys.modules["pandas"]
