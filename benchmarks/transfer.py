@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 from spanwatch import load_site
 from spanwatch.modelling import making
 from spanwatch.modelling.installing import install
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.descent import log_error_loss
 from spanwatch_models.surrogate.design import PAPER_RANGE, box_design
@@ -117,7 +118,7 @@ def through_a_table(job, count):
     return {
         "passed": outcome.passed,
         "modes": [len(outcome.card.modes), len(model.labels)],
-        "worst": worst(outcome.networks, unseen),
+        "worst": worst(outcome.predictor, unseen),
     }
 
 

@@ -12,10 +12,11 @@ from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Observation
-from spanwatch_models.assessment.stages import Step
+from spanwatch_models.assessment.stage import Step
 from spanwatch_models.assessment.step import assess
 from spanwatch_models.modal.results import Identification
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.viaduct.continuity import Coherences, Continuity, drawn_coherences, measured_coherences, spans_of
 from spanwatch_models.viaduct.leakage import without_leakage

@@ -12,7 +12,8 @@ from spanwatch_models.layout.limits import alarm_deviations
 from spanwatch_models.layout.placement import candidate_places, cost
 from spanwatch_models.layout.planning import LONG_POOL, best_sensors, outlook
 from spanwatch_models.layout.sobol import sobol_indices
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 
 SECTION = {"youngs_modulus_pa": 3.5e10, "density_kg_m3": 2500, "area_m2": 8, "inertia_vertical_m4": 0.87}

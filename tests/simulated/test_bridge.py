@@ -10,7 +10,8 @@ from simulated.conftest import AS_DRAWN, DAY, NOON
 from spanwatch import identify
 from spanwatch_models.errors import InputError
 from spanwatch_models.shapes import mac_matrix
-from spanwatch_models.structure.girder import RIGID, Girder, Stretch
+from spanwatch_models.structure.fittings import RIGID, Stretch
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from structure.references import FIVE_SPANS, site_text
 

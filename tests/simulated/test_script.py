@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from simulated.conftest import AS_DRAWN, DAY, NOON
-from spanwatch_models.structure.girder import Sensor, Stretch
+from spanwatch_models.structure.fittings import Sensor, Stretch
 from spanwatch_models.structure.model import GirderModel
 from structure.references import FIVE_SPANS, site_text
 

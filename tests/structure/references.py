@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 
 FIVE_SPANS = Girder(
     spans_m=(20.0, 27.5, 27.5, 27.5, 20.0),

@@ -11,7 +11,7 @@ from spanwatch.girder.measured import read_measured_modes
 from spanwatch.settings.bridge import sensors_of
 from spanwatch.settings.site import load_site
 from spanwatch_models.errors import InputError
-from spanwatch_models.structure.girder import RIGID
+from spanwatch_models.structure.fittings import RIGID
 from spanwatch_models.structure.matching import pair_modes
 from spanwatch_models.structure.model import GirderModel
 from structure.references import site_text

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from spanwatch.cli import main
 from spanwatch.girder.measured import read_measured_modes
 from spanwatch.settings.site import load_site
-from spanwatch_models.structure.girder import RIGID, Stretch
+from spanwatch_models.structure.fittings import RIGID, Stretch
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.structure.unknowns import BOUNDS, apply_factors, choose_unknowns, part_factors
 from structure.references import FIVE_SPANS, edge_sensors, site_text

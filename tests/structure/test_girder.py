@@ -9,7 +9,8 @@ from scipy.optimize import brentq
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModeLabel
 from spanwatch_models.shapes import mac, unit
-from spanwatch_models.structure.girder import RIGID, Girder, Sensor, Stretch
+from spanwatch_models.structure.fittings import RIGID, Sensor, Stretch
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from structure.references import FIVE_SPANS, edge_sensors, pynite_modes
 

@@ -38,8 +38,8 @@ def test_any_flipped_bit_or_cut_is_refused(built, tmp_path):
 
 
 def test_a_newer_format_is_refused(built):
-    with pytest.raises(InputError, match="format 2"):
-        export(networks_of(built), replace(built.card, format_version=2))
+    with pytest.raises(InputError, match="format 3"):
+        export(networks_of(built), replace(built.card, format_version=3))
 
 
 def test_running_a_surrogate_imports_no_training_package(built_site):

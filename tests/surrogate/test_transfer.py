@@ -13,7 +13,8 @@ from spanwatch.modelling.missing import missing_runs, name_runs
 from spanwatch.modelling.populations import read_population
 from spanwatch_models.parameters import ModelModes
 from spanwatch_models.shapes import mac
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.design import box_design
 from spanwatch_models.surrogate.girder_runs import GirderRuns

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from spanwatch.pictures import save_picture
-from spanwatch_models.structure.girder import Sensor
+from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.model import GirderModel
 
 POINTS_PER_SPAN, MOST_MODES, ROWS = 24, 60, 8

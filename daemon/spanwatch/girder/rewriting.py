@@ -13,7 +13,8 @@ from spanwatch.settings.bridge import StretchSettings
 from spanwatch.settings.site import Deck, Site
 from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
-from spanwatch_models.structure.girder import RIGID, SPRINGS, Girder, Stretch
+from spanwatch_models.structure.fittings import RIGID, SPRINGS, Stretch
+from spanwatch_models.structure.girder import Girder
 
 DIGITS = 5
 HEADING = "# Written by `spanwatch model calibrate`: [bridge] holds fitted values.\n"

@@ -9,23 +9,23 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
 from spanwatch_models.surrogate.card import Card, ModeScore
 from spanwatch_models.surrogate.onnx_file import export
-from spanwatch_models.surrogate.outcome import Outcome, name_of
+from spanwatch_models.surrogate.outcome import AnyOutcome, name_of
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.validation import LEAST_MAC, LEAST_R2, passes
 
 NAMED_FAILURES = 4
 
 
-def install(outcome: Outcome, deck: Deck, path: Path) -> Surrogate:
+def install(outcome: AnyOutcome, deck: Deck, path: Path) -> Surrogate:
     if not outcome.passed:
         raise InputError(f"{path} was not written: {describe_failure(outcome.card.scores)} {outcome.advice}")
-    surrogate = export(outcome.networks, card_for(outcome, deck))
+    surrogate = export(outcome.predictor, card_for(outcome, deck))
     with whole_file(path) as file:
         file.write(surrogate.content)
     return surrogate
 
 
-def card_for(outcome: Outcome, deck: Deck) -> Card:
+def card_for(outcome: AnyOutcome, deck: Deck) -> Card:
     spans_m = deck.bridge.spans_m if deck.bridge else ()
     drawings = () if outcome.card.run_bounds else tuple(drawings_of(deck).items())  # or it models another's runs
     return replace(

@@ -17,11 +17,12 @@ from spanwatch_models.parameters import Parameter
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.card import Card
 from spanwatch_models.surrogate.design import DEEPEST_FURTHER_REGION, box_design, deep_design, indices_of
-from spanwatch_models.surrogate.from_girder import build, build_from
+from spanwatch_models.surrogate.from_girder import build, build_from, build_or_solve
 from spanwatch_models.surrogate.from_runs import Target, train_on_runs, transfer_to_runs
 from spanwatch_models.surrogate.girder_runs import TRAINING_RUNS, GirderRuns
 from spanwatch_models.surrogate.listing import Listing
-from spanwatch_models.surrogate.outcome import Outcome, name_of
+from spanwatch_models.surrogate.networks import Networks
+from spanwatch_models.surrogate.outcome import AnyOutcome, Outcome, name_of
 from spanwatch_models.surrogate.population import Mapper, Progress, silent
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.sources import Partners, Source, partners_by_likeness
@@ -82,38 +83,40 @@ def sample(job: Job, runs: int | None, deep: bool | None, seed: int | None) -> t
     return regions, np.exp(design(regions, runs, np.random.default_rng(job.deck.model.seed if seed is None else seed)))
 
 
-def train(job: Job) -> Outcome:
+def train(job: Job) -> Outcome[Networks]:
     """Every layer from nothing, on the population or else on the girder."""
     if job.population is None:
         return build(job.girder_runs(), shipped=False)
     return _from_population(job, job.population, from_nothing=True)
 
 
-def transfer(job: Job) -> Outcome:
+def transfer(job: Job) -> AnyOutcome:
     """From the job's source or the best one at hand, to the population or else to the girder."""
     if job.population is not None:
         return _from_population(job, job.population, from_nothing=job.deck.bridge is None and job.source is None)
     runs = job.girder_runs()
-    return (
-        build_from(load_source(job.source, job.progress), runs, job.pairs) if job.source else build(runs, kin=job.kin)
-    )
+    if job.source:
+        return build_from(load_source(job.source, job.progress), runs, job.pairs)
+    return build_or_solve(runs, job.kin)
 
 
 def load_source(path: Path, progress: Progress) -> Source:
-    """A surrogate's file, or a site's surrogate. One that was never built is built now, and not kept."""
+    """A surrogate's file, or a site's surrogate. A network that it lacks is built now, and not kept."""
     if path.suffix.lower() != ".toml":
         return Source.of(Surrogate.load(path), path.name)
     site = load_site(path)
     if len(site.all_decks) > 1:
         raise InputError(f"{path} has several decks. Give --source the surrogate file of one of them.")
     deck = site.deck()
-    if (deck.surrogate_path.exists() or deck.bridge is None) and (surrogate := load_surrogate(deck)):
+    surrogate = load_surrogate(deck) if deck.surrogate_path.exists() or deck.bridge is None else None
+    if surrogate and not surrogate.solved_girder:
         return Source.of(surrogate, f"site {site.site.id}")
-    outcome = transfer(Job(path, deck, progress=lambda stage, *counts: progress(f"Source: {stage}", *counts)))
-    return Source(outcome.networks, card_for(outcome, deck), f"the girder of site {site.site.id}")
+    job = Job(path, deck, progress=lambda stage, *counts: progress(f"Source: {stage}", *counts))
+    outcome = build(job.girder_runs())
+    return Source(outcome.predictor, card_for(outcome, deck), f"the girder of site {site.site.id}")
 
 
-def _from_population(job: Job, population: Path, from_nothing: bool) -> Outcome:
+def _from_population(job: Job, population: Path, from_nothing: bool) -> Outcome[Networks]:
     from spanwatch.modelling.columns import in_file
 
     target = job.target(population)
@@ -159,7 +162,7 @@ def _source_for(job: Job, target: Target) -> Source:
     softness = first_hz / job.girder_runs().model.modes().frequencies_hz[0, 0]
     runs = job.girder_runs(1 / min(softness, 1) if softness > SOFTEST_MODEL else 1)
     outcome = build_from(given, runs, job.pairs) if given else build(runs)
-    return Source(outcome.networks, outcome.card, f"the site's girder ({outcome.card.source})", is_own=True)
+    return Source(outcome.predictor, outcome.card, f"the site's girder ({outcome.card.source})", is_own=True)
 
 
 def _through_girder(job: Job, source: Source, frequencies_hz: Array, shapes: Array) -> Partners:

@@ -16,10 +16,11 @@ from pydantic import (
 )
 
 from spanwatch.settings.section import Section
-from spanwatch_models.structure.girder import RIGID, SPRINGS, Girder, Sensor, Stretch
+from spanwatch_models.structure.fittings import RIGID, SPRINGS, Sensor, Stretch
 
 if TYPE_CHECKING:
     from spanwatch.settings.site import ChannelSettings
+    from spanwatch_models.structure.girder import Girder
 
 MAX_SPANS, MAX_CONTINUOUS_SPANS = 200, 40
 # A property on the left does nothing unless the one on the right is given.
@@ -141,12 +142,16 @@ class BridgeSettings(Section):
         values: dict[str, Any] = dict(self) | own | place
         return UnitSettings.model_construct(**values)
 
-    def girder(self) -> Girder:
+    def girder(self) -> "Girder":
         """As if it had no joints: it places things along the whole bridge. Each of its `units` vibrates."""
+        from spanwatch_models.structure.girder import Girder  # loads numpy
+
+        return Girder(**self._girder_values())
+
+    def _girder_values(self) -> dict[str, Any]:
         values = {name: value for name, value in self if value is not None and name not in ("joints", "start_m")}
         values |= {name: values[name][0] for name in SPRINGS if len(values.get(name, ())) == 1}
-        values["sections"] = tuple(section.stretch() for section in self.sections)
-        return Girder(**values)
+        return values | {"sections": tuple(section.stretch() for section in self.sections)}
 
     @model_validator(mode="after")
     def _check_girder(self) -> Self:
@@ -218,7 +223,7 @@ class UnitSettings(BridgeSettings):
     def likeness(self, channels: Iterable["ChannelSettings"]) -> object:
         """Equal for units that one surrogate serves: the same girder, with sensors in the same places and order."""
         sensors = tuple(replace(sensor, position_m=round(sensor.position_m, 2)) for sensor in self.sensors(channels))
-        return replace(self.girder(), first_span=0, spans_beyond=0), sensors
+        return tuple((self._girder_values() | {"first_span": 0, "spans_beyond": 0}).items()), sensors
 
 
 def sensors_of(channels: Iterable["ChannelSettings"]) -> tuple[Sensor, ...]:

@@ -25,7 +25,7 @@ from spanwatch.settings.section import Identifier, Section, SitePath
 from spanwatch.settings.service import AcquisitionSettings, ArchiveSettings
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch_models.errors import InputError
-from spanwatch_models.structure.girder import Sensor
+from spanwatch_models.structure.fittings import Sensor
 
 MAX_CHANNELS = 256
 SINGLE_DECK = "main"

@@ -11,7 +11,8 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family, ModeLabel
 from spanwatch_models.structure.chain import Chain, chains_of
-from spanwatch_models.structure.girder import Girder, Sensor, cell_of
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder, cell_of
 from spanwatch_models.structure.model import label_modes
 from spanwatch_models.structure.statics import Parts
 

@@ -14,7 +14,8 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.inference.signatures import WANDER_RATIOS, WEATHER_STD
 from spanwatch_models.novelty.features import mixing_variances
 from spanwatch_models.shapes import mac_matrix
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 
 STEP = 0.005

@@ -9,7 +9,8 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.layout.information import Survey
 from spanwatch_models.layout.limits import limits, loss_of, work_per_layout
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 
 PARTS_PER_SPAN = 10
 MAX_EDGE_M = 100

@@ -11,7 +11,8 @@ from spanwatch_models.layout.information import Noise, Survey
 from spanwatch_models.layout.limits import LARGEST_LOSS, limits, loss_of
 from spanwatch_models.layout.placement import best_layout, candidate_places, cost
 from spanwatch_models.parameters import ModeLabel
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 
 SHORT_POOL, LONG_POOL = 4, 96  # windows
 MAX_PLACED_SENSORS = 96

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.from_girder import build
 from spanwatch_models.surrogate.girder_runs import GirderRuns
@@ -39,7 +40,7 @@ def make(spans_m: tuple[float, ...]) -> bytes:
     sensors = [Sensor(float(position_m), offset_m=4.0) for position_m in edges_m[:-1] + np.diff(edges_m) / 2]
     outcome = build(GirderRuns(GirderModel(girder, sensors, top_hz), SEED, RUNS), shipped=False, steps=STEPS)
     channels = tuple(f"S{number}" for number in range(1, len(sensors) + 1))
-    return export(outcome.networks, replace(outcome.card, channels=channels)).content
+    return export(outcome.predictor, replace(outcome.card, channels=channels)).content
 
 
 if __name__ == "__main__":

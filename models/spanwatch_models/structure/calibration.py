@@ -10,7 +10,8 @@ from scipy.optimize import OptimizeResult, differential_evolution
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModeLabel
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.matching import MeasuredMode, Objective, Pairs, pair_modes
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.structure.unknowns import Unknown, apply_factors, part_factors

@@ -12,12 +12,14 @@ import numpy as np
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family
-from spanwatch_models.structure.girder import RIGID, Girder, cell_of
+from spanwatch_models.structure.fittings import RIGID
+from spanwatch_models.structure.girder import Girder, cell_of
 from spanwatch_models.structure.statics import Parts, internal_forces, quadrature
 
 MASSES_PER_SPAN, FEWEST_MASSES, MOST_MASSES = 48, 192, 1280
 MASSES_PER_MODE = 6  # with fewer, the highest mode would be more than 1 % wrong
 SPARE_SHAPES_PER_SPAN = 2
+FEWEST_SPARE_SHAPES = 16  # of a coarse basis
 CHUNK_VALUES = 1 << 19  # of the matrices solved at once, so that they stay in the processor's cache
 END_PROBE = 0.02  # share of the end spans at which a mode's first and last lobes are read
 CLEAR_OVERLAP, CLEAR_LOBES = 0.7, 1e-3
@@ -47,6 +49,7 @@ class Chain:
         probes_m: Array,
         top_hz: float,
         masses_per_span: int | None = None,
+        coarse: bool = False,
     ) -> None:
         self.family = family
         supports_m = girder.supports_m[supports]
@@ -67,6 +70,9 @@ class Chain:
                 "it can resolve. Lower max_frequency_hz, or check the units of the [bridge] values."
             )
         size = 2 * self.count + SPARE_SHAPES_PER_SPAN * len(supports) + 2
+        if coarse:  # a girder's modes come in bands of one a span, and a loss mixes in mostly the next band
+            spans = len(supports) - 1
+            size = min(size, max(self.count, spans) + max(spans, FEWEST_SPARE_SHAPES))
         at_points = forces.part >= len(parts.edges_m) - 1  # the rows of springs and hinges
         basis = _enrich(shapes[:, :size], of_masses[at_points].T)
 

@@ -1,23 +1,14 @@
 """A continuous girder as its drawings give it, and the sensors on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
-from typing import Literal
 
 import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.parameters import Family, Parameter
+from spanwatch_models.structure.fittings import RIGID, Springs, Stretch
 
-RIGID = inf
-Springs = float | tuple[float, ...]  # one value for every support, or one for each
-# Each kind of support spring, and its stiffness when left out.
-SPRINGS = {
-    "support_vertical_n_per_m": RIGID,
-    "support_lateral_n_per_m": RIGID,
-    "support_torsion_nm_per_rad": RIGID,
-    "support_rotation_nm_per_rad": 0.0,
-}
 FAMILY_SPRINGS: dict[Family, tuple[str, ...]] = {
     "vertical": ("support_vertical_n_per_m", "support_rotation_nm_per_rad"),
     "lateral": ("support_lateral_n_per_m",),
@@ -25,29 +16,6 @@ FAMILY_SPRINGS: dict[Family, tuple[str, ...]] = {
 }
 ORDINALS = ("first", "second", "third", "fourth", "fifth")
 FRACTIONS = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}
-
-
-@dataclass(frozen=True)
-class Sensor:
-    position_m: float  # along the deck
-    offset_m: float = 0.0  # from its axis, towards the positive lateral direction
-    direction: Literal["vertical", "lateral"] = "vertical"
-    height_m: float = 0.0  # above its axis
-
-    def gain(self, family: Family) -> float:
-        """What it reads when the deck's axis moves by a metre, or twists by a radian."""
-        if family == "torsion":
-            return self.offset_m if self.direction == "vertical" else -self.height_m
-        return float(family == self.direction)
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A length of deck where some of the girder's properties differ."""
-
-    from_m: float
-    to_m: float
-    values: dict[str, tuple[float, float]] = field(hash=False)  # at its start and its end; linear in between
 
 
 @dataclass(frozen=True)

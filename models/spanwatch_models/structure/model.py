@@ -10,7 +10,8 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family, ModeLabel, ModelModes
 from spanwatch_models.structure.chain import Chain, chains_of
-from spanwatch_models.structure.girder import Girder, Sensor
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.statics import Parts, quadrature
 
 HEADROOM = 1.05  # a mode just above the band may drop into it
@@ -21,16 +22,23 @@ class GirderModel:
 
     Modes that none of the sensors can feel, such as lateral ones under vertical sensors, are left out unless
     `unseen` is true. Shapes have the deck's whole mass as their modal mass, so their entries are of order one.
+    A `coarse` model of a long girder is over twice as fast, and has the effect of a loss right to about 1 %.
     """
 
     def __init__(
-        self, girder: Girder, sensors: Sequence[Sensor], max_frequency_hz: float, *, unseen: bool = False
+        self,
+        girder: Girder,
+        sensors: Sequence[Sensor],
+        max_frequency_hz: float,
+        *,
+        unseen: bool = False,
+        coarse: bool = False,
     ) -> None:
         self.girder, self.sensors, self.max_frequency_hz = girder, tuple(sensors), max_frequency_hz
         self.parameters = girder.parameters
         parts, probes_m = Parts(girder.region_edges_m), np.array([sensor.position_m for sensor in sensors], float)
         chains = [
-            (Chain(girder, family, supports, parts, probes_m, HEADROOM * max_frequency_hz), supports)
+            (Chain(girder, family, supports, parts, probes_m, HEADROOM * max_frequency_hz, coarse=coarse), supports)
             for family, supports in chains_of(girder)
         ]
         nominal = [

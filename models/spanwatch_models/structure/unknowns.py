@@ -10,7 +10,8 @@ import numpy as np
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family
-from spanwatch_models.structure.girder import FAMILY_SPRINGS, RIGID, SPRINGS, Girder
+from spanwatch_models.structure.fittings import RIGID, SPRINGS
+from spanwatch_models.structure.girder import FAMILY_SPRINGS, Girder
 
 REGIONS = "regions"
 STIFFNESS: dict[Family, str] = {

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from spanwatch_models.parameters import ModeLabel, Parameter
 from spanwatch_models.sealed_onnx import refuse_newer
 
-FORMAT_VERSION = 1
+NETWORKS_FORMAT, SOLVED_GIRDER_FORMAT = 1, 2
 CARD_KEY = "spanwatch.card"
 
 Bounds = tuple[tuple[float, ...], tuple[float, ...]]  # the lowest and the highest factor of each parameter
@@ -71,12 +71,12 @@ class Card:
     spans_m: tuple[float, ...] = ()  # empty, like the placements, for a site with no girder
     placements: tuple[Placement, ...] = ()
     drawings: tuple[tuple[str, str], ...] = ()  # each value of the girder that it models, as text
-    format_version: int = FORMAT_VERSION
+    format_version: int = NETWORKS_FORMAT
 
     def to_json(self) -> str:
         return TypeAdapter(Card).dump_json(self).decode()
 
     @staticmethod
     def from_json(text: str, origin: str) -> "Card":
-        refuse_newer(text, FORMAT_VERSION, origin, "build the surrogate")
+        refuse_newer(text, SOLVED_GIRDER_FORMAT, origin, "build the surrogate")
         return TypeAdapter(Card).validate_json(text)

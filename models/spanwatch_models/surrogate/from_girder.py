@@ -8,12 +8,13 @@ import numpy as np
 
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family
-from spanwatch_models.surrogate.card import Card, LeftOut, ModeScore
+from spanwatch_models.surrogate.card import SOLVED_GIRDER_FORMAT, Card, LeftOut, ModeScore
 from spanwatch_models.surrogate.design import service_bounds
 from spanwatch_models.surrogate.girder_runs import GirderRuns
 from spanwatch_models.surrogate.network import Network, predict
 from spanwatch_models.surrogate.networks import Networks, Part
-from spanwatch_models.surrogate.outcome import Outcome, as_bounds, veering
+from spanwatch_models.surrogate.outcome import AnyOutcome, Outcome, Predictor, as_bounds, veering
+from spanwatch_models.surrogate.solved import SolvedGirder
 from spanwatch_models.surrogate.sources import Source, partners_by_likeness, shipped_sources
 from spanwatch_models.surrogate.training import STEPS, train_branches, train_network
 from spanwatch_models.surrogate.transfer import refit_last_layers, transfer
@@ -22,9 +23,29 @@ from spanwatch_models.surrogate.validation import Comparison, Evaluate, change_e
 FITTING_CHANGE_ERROR = 0.03  # a shipped source serves if it does about as well as training anew
 TRIAL_RUNS = 2048
 FAINT_SHAPE = 0.02  # of the mode's usual motion
+MOST_NETWORK_SPANS = 7  # on a longer girder, a network's error of a change passes the 5 % that the posterior allows
+MOST_UNLEARNED_SHARE = 0.25  # of the modes
 
 
-def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS, kin: Sequence[Source] = ()) -> Outcome:
+def build_or_solve(runs: GirderRuns, kin: Sequence[Source] = ()) -> AnyOutcome:
+    """Networks, which are the faster by far, where they can learn the girder."""
+    if len(runs.model.girder.spans_m) <= MOST_NETWORK_SPANS:
+        outcome = build(runs, kin=kin)
+        if outcome.passed and len(outcome.card.modes) >= (1 - MOST_UNLEARNED_SHARE) * len(_visible_modes(runs)):
+            return outcome
+    return solve(runs)
+
+
+def solve(runs: GirderRuns) -> Outcome[SolvedGirder]:
+    model, visible = runs.model, _visible_modes(runs)
+    solved = SolvedGirder(model.girder, model.sensors, model.max_frequency_hz, model.labels).of_modes(visible)
+    advice = "Lower max_frequency_hz, and declare any joints."
+    outcome = _judged(solved, runs, visible, "the girder itself, solved at each use", advice)
+    card = replace(outcome.card, runs=0, format_version=SOLVED_GIRDER_FORMAT)
+    return replace(outcome, card=card).without_excused(veering(outcome.comparison.true))
+
+
+def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS, kin: Sequence[Source] = ()) -> Outcome[Networks]:
     """Each family of modes from a source that fits, shipped or of its `kin`, or else trained on this girder."""
     girder, visible = runs.model.girder, _visible_modes(runs)
     candidates = shipped_sources(len(girder.spans_m), girder.region_count) if shipped else []
@@ -44,7 +65,7 @@ def build(runs: GirderRuns, shipped: bool = True, steps: int = STEPS, kin: Seque
     return outcome.without_excused(unlearned | veering(outcome.comparison.true))
 
 
-def build_from(source: Source, runs: GirderRuns, chosen_pairs: Mapping[int, int] | None = None) -> Outcome:
+def build_from(source: Source, runs: GirderRuns, chosen_pairs: Mapping[int, int] | None = None) -> Outcome[Networks]:
     """The paper's transfer from another bridge: its general layers stay, and every branch is trained on."""
     model, visible = runs.model, _visible_modes(runs)
     labels, nominal = [model.labels[mode] for mode in visible], model.modes()
@@ -105,9 +126,9 @@ def _trained(runs: GirderRuns, family: Family, modes: list[int], steps: int) -> 
     return train_network(runs.training.of_modes(modes), runs.similarity(family), rng, report, steps)
 
 
-def _judged(networks: Networks, runs: GirderRuns, visible: list[int], source: str, advice: str) -> Outcome:
+def _judged(predictor: Predictor, runs: GirderRuns, visible: list[int], source: str, advice: str) -> Outcome[Predictor]:
     model = runs.model
-    scores, comparison = score_on_girder(networks.evaluate, runs, visible)
+    scores, comparison = score_on_girder(predictor.evaluate, runs, visible)
     runs.progress("Validating", 1, 1)
     unseen = tuple(
         LeftOut(label, float(frequency_hz), "every channel sits at one of its nodes")
@@ -125,4 +146,4 @@ def _judged(networks: Networks, runs: GirderRuns, visible: list[int], source: st
         left_out=unseen,
         spans_m=model.girder.spans_m,
     )
-    return Outcome(networks, card, comparison, advice)
+    return Outcome(predictor, card, comparison, advice)

@@ -46,7 +46,7 @@ class Target:
 
 def transfer_to_runs(
     target: Target, source: Source, chosen_pairs: Mapping[int, int] | None = None, partnering: Partnering | None = None
-) -> Outcome:
+) -> Outcome[Networks]:
     """Transfers the source to the runs, validates that by cross-validation, and then fits on all of them."""
     tracks = track_modes(target.listing)
     modes, _ = _in_band(tracks, target)
@@ -81,7 +81,7 @@ def transfer_to_runs(
     return replace(outcome, card=card).without_excused(veering(outcome.comparison.true) | strangers)
 
 
-def train_on_runs(target: Target) -> Outcome:
+def train_on_runs(target: Target) -> Outcome[Networks]:
     """Trains every layer on the runs alone. It knows nothing beyond their range."""
     for column in np.flatnonzero(np.ptp(target.listing.factors, axis=0) == 0):
         if target.parameters[column].kind == "region":
@@ -171,7 +171,7 @@ def _served_bounds(source: Source, target: Target) -> Array:
 
 def _fitted(
     target: Target, runs: Population, fit: Fit, folds: int, labels: Sequence[ModeLabel], left_out: Sequence[LeftOut]
-) -> Outcome:
+) -> Outcome[Networks]:
     folds, done = min(folds, len(runs)), count(1)
 
     def fit_fold(subset: Population) -> Evaluate:

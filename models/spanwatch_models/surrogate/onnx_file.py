@@ -1,23 +1,26 @@
-"""Writes networks and their card as one sealed ONNX file, and reads the weights back to serve as a source."""
+"""Writes a surrogate and its card as one sealed ONNX file, and reads the weights back to serve as a source."""
 
 import numpy as np
 
+from spanwatch_models.errors import InputError
 from spanwatch_models.sealed_onnx import Graph, Ports, import_onnx
 from spanwatch_models.shapes import unit
 from spanwatch_models.surrogate.card import CARD_KEY, Card
 from spanwatch_models.surrogate.network import Network
 from spanwatch_models.surrogate.networks import Networks, Part
 from spanwatch_models.surrogate.runtime import INPUT, OUTPUTS, Surrogate
+from spanwatch_models.surrogate.solved import GIRDER_KEY, SolvedGirder
 
 EXPORT_TOLERANCE = 1e-3
 
 
-def export(networks: Networks, card: Card) -> Surrogate:
-    """The surrogate that holds these networks, after checking that it computes what they do."""
-    surrogate = Surrogate(_content(networks, card))
+def export(predictor: Networks | SolvedGirder, card: Card) -> Surrogate:
+    """The surrogate that holds this predictor, after checking that it computes the same."""
+    content = _with_networks(predictor, card) if isinstance(predictor, Networks) else _with_girder(predictor, card)
+    surrogate = Surrogate(content)
     lowest, highest = np.log(card.bounds)
     probes = np.random.default_rng(0).uniform(lowest, highest, (32, len(card.parameters))) / 4
-    written, trained = surrogate.evaluate(probes), networks.evaluate(probes)
+    written, trained = surrogate.evaluate(probes), predictor.evaluate(probes)
     frequency_gap = np.abs(written.frequencies_hz / trained.frequencies_hz - 1).max()
     if not max(frequency_gap, np.abs(unit(written.shapes) - unit(trained.shapes)).max()) < EXPORT_TOLERANCE:
         raise ArithmeticError("The ONNX graph does not reproduce the trained network.")
@@ -25,6 +28,8 @@ def export(networks: Networks, card: Card) -> Surrogate:
 
 
 def networks_of(surrogate: Surrogate) -> Networks:
+    if surrogate.solved_girder:
+        raise InputError("The source solves its girder, and has no network to transfer. `model train` makes one.")
     onnx = import_onnx()
     tensors = onnx.load_from_string(surrogate.content).graph.initializer
     arrays = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
@@ -35,7 +40,16 @@ def networks_of(surrogate: Surrogate) -> Networks:
     return Networks(tuple(parts))
 
 
-def _content(networks: Networks, card: Card) -> bytes:
+def _with_girder(solved: SolvedGirder, card: Card) -> bytes:
+    """ONNX has no eigensolver, so the graph takes no input: another runtime cannot mistake it for a network."""
+    graph = Graph()
+    output = graph.add("Identity", "drawn_hz", name="nominal_frequencies_hz")
+    arrays = {"drawn_hz": np.array([score.frequency_hz for score in card.scores], np.float32)}
+    metadata = {CARD_KEY: card.to_json(), GIRDER_KEY: solved.to_json()}
+    return graph.sealed("spanwatch girder", {}, {output: [len(card.modes)]}, arrays, metadata)
+
+
+def _with_networks(networks: Networks, card: Card) -> bytes:
     graph = Graph()
     add = graph.add
 

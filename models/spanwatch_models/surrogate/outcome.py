@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from spanwatch_models.shapes import mac
 from spanwatch_models.surrogate.card import Bounds, Card, LeftOut
 from spanwatch_models.surrogate.networks import Networks
 from spanwatch_models.surrogate.population import Population
+from spanwatch_models.surrogate.solved import SolvedGirder
 from spanwatch_models.surrogate.validation import Comparison, passes
 
 VEERING_MAC = 0.8
 LEAST_KEPT_SHARE = 1 / 3
 VEERS = "it trades shapes with a close mode too abruptly to be predicted"
 
+Predictor = TypeVar("Predictor", Networks, SolvedGirder)
+
 
 @dataclass(frozen=True)
-class Outcome:
-    networks: Networks
+class Outcome(Generic[Predictor]):
+    predictor: Predictor
     card: Card  # the caller names the channels
     comparison: Comparison
     advice: str  # what would help, should it fail
@@ -30,7 +34,7 @@ class Outcome:
     def passed(self) -> bool:
         return all(map(passes, self.card.scores))
 
-    def without_excused(self, excuses: Mapping[int, str]) -> "Outcome":
+    def without_excused(self, excuses: Mapping[int, str]) -> Self:
         """Leaves out the failing modes, if each has an excuse and enough others remain. A wrong mode would mislead."""
         card = self.card
         kept = [mode for mode, score in enumerate(card.scores) if passes(score)]
@@ -47,8 +51,11 @@ class Outcome:
             left_out=(*card.left_out, *left_out),
         )
         return replace(
-            self, networks=self.networks.of_modes(kept), card=card, comparison=self.comparison.of_modes(kept)
+            self, predictor=self.predictor.of_modes(kept), card=card, comparison=self.comparison.of_modes(kept)
         )
+
+
+AnyOutcome = Outcome[Networks] | Outcome[SolvedGirder]
 
 
 def veering(population: Population) -> dict[int, str]:

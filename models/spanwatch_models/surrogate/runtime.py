@@ -1,4 +1,4 @@
-"""Runs a surrogate's ONNX file. This is all that a bridge-side device needs: nothing here trains."""
+"""Runs a surrogate's file. This is all that a bridge-side device needs: nothing here trains."""
 
 import copy
 from pathlib import Path
@@ -12,6 +12,7 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModelModes, Parameter
 from spanwatch_models.sealed_onnx import digest_of, is_sealed, open_session, read_content
 from spanwatch_models.surrogate.card import CARD_KEY, Card
+from spanwatch_models.surrogate.solved import GIRDER_KEY, SolvedGirder
 
 INPUT = "log_factors"
 OUTPUTS = ["frequencies_hz", "shapes"]
@@ -34,6 +35,7 @@ class Surrogate:
         if CARD_KEY not in metadata:
             raise InputError(f"{origin} is another kind of model. `spanwatch model build` makes a surrogate.")
         self.card = Card.from_json(metadata[CARD_KEY], origin)
+        self.solved_girder = SolvedGirder.from_json(metadata[GIRDER_KEY]) if GIRDER_KEY in metadata else None
         self.channels = self.card.channels
         self.parameters = self.card.parameters
         self.labels = self.card.modes
@@ -65,9 +67,13 @@ class Surrogate:
         """The modes, in float32, for the logarithms of all factors, (batch, parameters). Nothing is checked."""
         rows = np.ascontiguousarray(log_factors, dtype=np.float32)
         if len(rows) <= ROWS_PER_CALL:
-            return ModelModes(*self._session.run(OUTPUTS, {INPUT: rows}))
-        parts = [
-            self._session.run(OUTPUTS, {INPUT: rows[start : start + ROWS_PER_CALL]})
-            for start in range(0, len(rows), ROWS_PER_CALL)
-        ]
-        return ModelModes(*map(np.concatenate, zip(*parts, strict=True)))
+            return self._run(rows)
+        parts = [self._run(rows[start : start + ROWS_PER_CALL]) for start in range(0, len(rows), ROWS_PER_CALL)]
+        return ModelModes(
+            np.concatenate([part.frequencies_hz for part in parts]), np.concatenate([part.shapes for part in parts])
+        )
+
+    def _run(self, rows: Array) -> ModelModes:
+        if self.solved_girder:
+            return self.solved_girder.evaluate(rows)
+        return ModelModes(*self._session.run(OUTPUTS, {INPUT: rows}))

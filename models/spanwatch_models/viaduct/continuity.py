@@ -9,7 +9,8 @@ import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.modal.results import Identification
-from spanwatch_models.structure.girder import Girder, Sensor, cell_of
+from spanwatch_models.structure.fittings import Sensor
+from spanwatch_models.structure.girder import Girder, cell_of
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.viaduct.spectra import resonances, segment_spectra
 

@@ -18,7 +18,7 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.layout.information import Noise
 from spanwatch_models.layout.planning import LONG_POOL, SHORT_POOL, Outlook, Rival, best_sensors, outlook
 from spanwatch_models.layout.sobol import ModeIndices, sobol_indices
-from spanwatch_models.structure.girder import Sensor
+from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.model import GirderModel
 
 SHOWN_RIVALS = 3

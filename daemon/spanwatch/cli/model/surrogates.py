@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from spanwatch.modelling.making import Job
     from spanwatch.settings.site import Deck
     from spanwatch_models.surrogate.card import Card, ModeScore
-    from spanwatch_models.surrogate.outcome import Outcome
+    from spanwatch_models.surrogate.outcome import AnyOutcome
 
 
 def _read_pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[int, int]:
@@ -80,7 +80,7 @@ def check_exports(given: Mapping[str, Any]) -> None:
 
 
 def make_and_install(
-    make: Callable[["Job"], "Outcome"],
+    make: Callable[["Job"], "AnyOutcome"],
     site_file: Path,
     deck_id: str | None,
     out: Path | None,
@@ -96,6 +96,7 @@ def make_and_install(
     from spanwatch.modelling.sharing import model_groups
     from spanwatch.parallel import open_workers
     from spanwatch.settings.site import load_site
+    from spanwatch_models.surrogate.networks import Networks
     from spanwatch_models.surrogate.sources import Source
 
     site, kin = load_site(site_file), list[Source]()
@@ -110,7 +111,8 @@ def make_and_install(
             draw_validation(outcome.comparison, outcome.card.scores, plot)
         path = out or deck.surrogate_path
         surrogate = install(outcome, deck, path)
-        kin.append(Source(outcome.networks, surrogate.card, f"deck {deck.id}"))
+        if isinstance(outcome.predictor, Networks):
+            kin.append(Source(outcome.predictor, surrogate.card, f"deck {deck.id}"))
         if not as_json:
             print_pairs(surrogate.card)
             print_scores(surrogate.card, surrogate.card.scores)
@@ -170,7 +172,7 @@ def print_scores(card: "Card", scores: tuple["ModeScore", ...]) -> None:
     )
     for mode in card.left_out:
         click.echo(f"Left out: {name_of(mode.label)} at {mode.frequency_hz:.2f} Hz, since {mode.reason}.")
-    click.echo(f"Source: {card.source}. Fitted on {card.runs} runs.")
+    click.echo(f"Source: {card.source}." + f" Fitted on {card.runs} runs." * bool(card.runs))
     click.echo(f"It serves region factors from {_range(card, card.bounds)}.")
     if card.run_bounds:
         click.echo(f"Your runs cover {_range(card, card.run_bounds)} in every region.")
