@@ -14,7 +14,7 @@ from spanwatch.pipeline.judging import Judge
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch.settings.site import load_site
 from spanwatch.windows import Window
-from spanwatch_models.assessment.alarms.neighbours import record_of
+from spanwatch_models.assessment.alarms.neighbours import recent_modes_of
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Observation
 from spanwatch_models.assessment.step import assess
@@ -100,7 +100,7 @@ class Life:
             start_utc, start_utc + self.site.acquisition.window, RATE_HZ, bridge.samples(start_utc, self.signal_s)
         )
         probes_c = {r.probe: r.temperature_c for r in bridge.readings(start_utc, start_utc + timedelta(minutes=5))}
-        records = {name: record_of(self.models[name].name, memory) for name, (_, memory) in self.known.items()}
+        records = {name: recent_modes_of(self.models[name].name, memory) for name, (_, memory) in self.known.items()}
         for deck, measured in zip(decks, measure(decks, window, Coverage()).decks, strict=True):
             neighbours = tuple(record for name in deck.neighbours if (record := records.get(name)))
             observation = Observation(start_utc, measured.identification, probes_c, neighbours=neighbours)

@@ -8,7 +8,7 @@ import pytest
 from spanwatch.joints import own_modes
 from spanwatch.settings.simulation import SimulationSettings
 from spanwatch_models.viaduct.departure import departure
-from spanwatch_models.viaduct.ties import Record, Ties, Voice
+from spanwatch_models.viaduct.ties import RecentModes, Ties, UsualModes
 from viaduct_life import AUTUMN, RATE_HZ, Life, built_site, named, site_text
 
 HOURLY = "[acquisition]\nwindow_minutes = 60\n[baseline]\ndays = 1"
@@ -68,12 +68,12 @@ def test_a_neighbours_mode_does_not_stand_in_for_a_spans_own(mild):
 
 def lone_modes(log_hz):
     """Plays (decks, windows) of one mode each, and gives each window's excesses (windows, decks)."""
-    voices = [Voice(str(deck), np.zeros(1), ("vertical",)) for deck in range(len(log_hz))]
-    ties, excesses = [Ties.none(voice) for voice in voices], []
+    usuals = [UsualModes(str(deck), np.zeros(1), ("vertical",)) for deck in range(len(log_hz))]
+    ties, excesses = [Ties.none(usual) for usual in usuals], []
     for end in range(24, log_hz.shape[1], 4):
         recent = np.arange(max(end - 48, 0), end)
         records = [
-            Record(v.key, v, 3600.0 * recent, y[recent, None], True) for v, y in zip(voices, log_hz, strict=True)
+            RecentModes(v.key, v, 3600.0 * recent, y[recent, None], True) for v, y in zip(usuals, log_hz, strict=True)
         ]
         pairs = [(own, [other for other in records if other is not own]) for own in records]
         moved = [departure(tie, *pair) for tie, pair in zip(ties, pairs, strict=True)]

@@ -6,15 +6,15 @@ from functools import lru_cache
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import baselines
 from spanwatch.store.database import Database
-from spanwatch_models.assessment.alarms.neighbours import record_of
+from spanwatch_models.assessment.alarms.neighbours import recent_modes_of
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.storage import DAMAGED
-from spanwatch_models.viaduct.ties import Record
+from spanwatch_models.viaduct.ties import RecentModes
 
 MOST_NEIGHBOURS = 8
 
 
-def neighbours_of(db: Database, site: Site, deck: Deck, start_utc: datetime) -> tuple[Record, ...]:
+def neighbours_of(db: Database, site: Site, deck: Deck, start_utc: datetime) -> tuple[RecentModes, ...]:
     """The nearest decks that have a baseline, as they were before this window. So the decks' order cannot matter."""
     records = []
     for other in map(site.deck, deck.neighbours[:MOST_NEIGHBOURS]):
@@ -25,8 +25,8 @@ def neighbours_of(db: Database, site: Site, deck: Deck, start_utc: datetime) -> 
 
 
 @lru_cache(2 * MOST_NEIGHBOURS)
-def _record(name: str, memory: bytes) -> Record | None:
+def _record(name: str, memory: bytes) -> RecentModes | None:
     try:
-        return record_of(name, Memory.from_bytes(memory))
+        return recent_modes_of(name, Memory.from_bytes(memory))
     except DAMAGED:  # that deck's own judge says so
         return None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.modal.results import Identification, Mode
-from spanwatch_models.viaduct.ties import Record
+from spanwatch_models.viaduct.ties import RecentModes
 
 State = Literal["no_data", "learning", "damage", "changed", "sensor_fault", "unfamiliar", "normal"]
 Method = Literal["default", "published"]
@@ -32,7 +32,7 @@ class Observation:
     temperatures_c: Mapping[str, float] = field(default_factory=dict)  # each probe's mean in the window
     no_data_reason: str = ""
     declarations: tuple[Declaration, ...] = ()  # all that were ever made
-    neighbours: tuple[Record, ...] = ()  # the other decks of a viaduct, up to the window before
+    neighbours: tuple[RecentModes, ...] = ()  # the other decks of a viaduct, up to the window before
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,17 @@
 from dataclasses import replace
 
 from spanwatch_models.assessment.baselines.baseline import Baseline
-from spanwatch_models.assessment.baselines.learning import calibrated
+from spanwatch_models.assessment.baselines.making import calibrated
 from spanwatch_models.assessment.baselines.oddities import with_notes
 from spanwatch_models.assessment.channels.changed_list import on_channels
 from spanwatch_models.assessment.channels.findings import repairs
 from spanwatch_models.assessment.deck import DeckModel
+from spanwatch_models.assessment.learning import learn
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Observation
 from spanwatch_models.assessment.series import Series
-from spanwatch_models.assessment.stages import Step, Turn, learn, monitor
+from spanwatch_models.assessment.stage import Arrival, Step
+from spanwatch_models.assessment.watching import monitor
 from spanwatch_models.assessment.works.declared import take_up
 from spanwatch_models.assessment.works.interlude import watch_interlude
 from spanwatch_models.novelty.temperature import Temperature
@@ -39,13 +41,13 @@ def assess(
     if found is None:
         reason = observation.no_data_reason or "There is too little signal."
         return Step(baseline, memory, Assessment("no_data", reason))
-    turn = Turn(deck, Series.of(start_s, found, temperature), found, with_posterior, observation.neighbours)
+    arrival = Arrival(deck, Series.of(start_s, found, temperature), found, with_posterior, observation.neighbours)
     if baseline is None:
-        step = learn(turn, memory, phase)
+        step = learn(arrival, memory, phase)
     elif memory.interlude:
-        step = watch_interlude(turn, baseline, memory, memory.interlude, phase)
+        step = watch_interlude(arrival, baseline, memory, memory.interlude, phase)
     else:
-        step = monitor(turn, baseline, memory)
+        step = monitor(arrival, baseline, memory)
     return step.adding(repairs(deck.channels, found) + carried_over)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.robust import nan_median
-from spanwatch_models.viaduct.ties import POOLED, Record, Ties
+from spanwatch_models.viaduct.ties import POOLED, RecentModes, Ties
 
 # The limits, in log frequency. Spans differ more far from the baseline's weather, and most near freezing, where a
 # day's weather also swings them furthest.
@@ -27,7 +27,7 @@ class Departure:
     witnesses: tuple[str, ...]
 
 
-def departure(ties: Ties, own: Record, neighbours: Sequence[Record]) -> Departure | None:
+def departure(ties: Ties, own: RecentModes, neighbours: Sequence[RecentModes]) -> Departure | None:
     """None if no neighbour can serve. A fall needs most of the votes. A rise needs all, and two or more, as it
     would otherwise be the mirror of a neighbour's loss."""
     votes = {other.name: _vote(ties, own, other) for other in neighbours if other.is_calm}
@@ -41,7 +41,7 @@ def departure(ties: Ties, own: Record, neighbours: Sequence[Record]) -> Departur
     return Departure(nan_median(shifts), nan_median(limits), fall + rise, tuple(votes))
 
 
-def _vote(ties: Ties, own: Record, other: Record) -> Array:
+def _vote(ties: Ties, own: RecentModes, other: RecentModes) -> Array:
     """(2, modes): the pooled shifts against one neighbour, and their limits."""
     levels, differences = own.beside(other)
     expected, distances = ties.expected(other, levels[-POOLED:])

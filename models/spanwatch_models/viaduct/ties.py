@@ -23,14 +23,14 @@ UNNAMED = "unnamed"
 
 
 @dataclass(frozen=True)
-class Voice:
+class UsualModes:
     """How a deck's modes are known to its neighbours."""
 
     key: str  # another baseline gives another
     log_hz: Array  # (modes,): the baseline's
     kinds: tuple[str, ...]  # each one's family, or UNNAMED; empty for a mode that is not to be compared
 
-    def partners_in(self, other: "Voice") -> Array:
+    def partners_in(self, other: "UsualModes") -> Array:
         """For each mode, the other deck's that the weather moves most alike, or -1."""
         gaps = np.abs(self.log_hz[:, None] - other.log_hz)
         kinds, other_kinds = np.array(self.kinds), np.array(other.kinds)
@@ -41,49 +41,49 @@ class Voice:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecentModes:
     """A deck's latest windows."""
 
     name: str
-    voice: Voice
+    usual: UsualModes
     times_s: Array  # (windows,)
     log_hz: Array  # (windows, modes); NaN for a missing mode
     is_calm: bool  # nothing is suspected of it, and no works are under way
 
-    def beside(self, other: "Record") -> tuple[Array, Array]:
+    def beside(self, other: "RecentModes") -> tuple[Array, Array]:
         """For its own windows and modes: the other deck's shifts, and how far its own lie above those. Else NaN."""
         _, own, theirs = np.intersect1d(self.times_s, other.times_s, return_indices=True)
-        shifts = np.pad(other.log_hz - other.voice.log_hz, ((0, 0), (0, 1)), constant_values=np.nan)
+        shifts = np.pad(other.log_hz - other.usual.log_hz, ((0, 0), (0, 1)), constant_values=np.nan)
         levels = np.full(self.log_hz.shape, np.nan)
-        levels[own] = shifts[theirs][:, self.voice.partners_in(other.voice)]
-        return levels, self.log_hz - self.voice.log_hz - levels
+        levels[own] = shifts[theirs][:, self.usual.partners_in(other.usual)]
+        return levels, self.log_hz - self.usual.log_hz - levels
 
 
 @dataclass(frozen=True)
 class Ties:
-    voice: Voice  # its own
-    keys: tuple[str, ...]  # of the neighbours' voices
+    usual: UsualModes  # its own
+    keys: tuple[str, ...]  # of the neighbours' usual modes
     sums: Array  # (neighbours, 3, levels, modes): windows, and their sums of the level and of the difference
     until_s: Array  # (neighbours,): the last window that was learned, or passed over
 
     @classmethod
-    def none(cls, voice: Voice) -> Self:
-        return cls(voice, (), np.zeros((0, 3, len(LEVELS), len(voice.kinds)), np.float32), np.zeros(0))
+    def none(cls, usual: UsualModes) -> Self:
+        return cls(usual, (), np.zeros((0, 3, len(LEVELS), len(usual.kinds)), np.float32), np.zeros(0))
 
-    def table(self, neighbour: Record) -> tuple[Array, float]:
-        if neighbour.voice.key not in self.keys:
+    def table(self, neighbour: RecentModes) -> tuple[Array, float]:
+        if neighbour.usual.key not in self.keys:
             return np.zeros(self.sums.shape[1:], np.float32), -np.inf
-        row = self.keys.index(neighbour.voice.key)
+        row = self.keys.index(neighbour.usual.key)
         return self.sums[row], self.until_s[row]
 
-    def learn(self, own: Record, neighbours: Sequence[Record]) -> Self:
+    def learn(self, own: RecentModes, neighbours: Sequence[RecentModes]) -> Self:
         """What was learned beside a baseline that is gone is forgotten."""
         if not neighbours:
             return self
         sums, until_s = map(np.array, zip(*(self._learned(own, other) for other in neighbours), strict=True))
-        return replace(self, keys=tuple(other.voice.key for other in neighbours), sums=sums, until_s=until_s)
+        return replace(self, keys=tuple(other.usual.key for other in neighbours), sums=sums, until_s=until_s)
 
-    def _learned(self, own: Record, other: Record) -> tuple[Array, float]:
+    def _learned(self, own: RecentModes, other: RecentModes) -> tuple[Array, float]:
         sums, until_s = self.table(other)
         if not (own.is_calm and other.is_calm):
             return sums, own.times_s[-1]
@@ -99,7 +99,7 @@ class Ties:
             sums[:, rows, modes] += is_open * np.array([np.ones(len(modes)), level[modes], difference[modes]])
         return sums, own.times_s[due[-1] + 1]
 
-    def expected(self, neighbour: Record, levels: Array) -> tuple[Array, Array]:
+    def expected(self, neighbour: RecentModes, levels: Array) -> tuple[Array, Array]:
         """The differences at these levels (windows, modes), and how far each level lies from a learned one."""
         counts, *totals = self.table(neighbour)[0]
         known_levels, differences = totals / np.where(counts >= KNOWN_AFTER, counts, np.nan)

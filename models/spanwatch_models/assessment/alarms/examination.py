@@ -69,7 +69,7 @@ class Examination:
 
 
 @dataclass(frozen=True)
-class LocalView:
+class LocalOutcome:
     evidence: Evidence | None
     samples: Samples | None = None
     suspicion: Suspicion | None = None
@@ -77,7 +77,7 @@ class LocalView:
 
 
 @dataclass(frozen=True)
-class Viewer:
+class LocalTest:
     """How one window's evidence is turned into a suspicion."""
 
     alarmed: bool  # which lowers the thresholds
@@ -91,15 +91,15 @@ class Viewer:
         alarmed = memory.alarmed_windows > 0 and not (leading and leading.may_be_load)
         return cls(alarmed, seed, 1 if memory.interlude and memory.interlude.works else MOST_ROUNDS)
 
-    def view(self, evidence: Evidence | None, modes_gone: bool = False) -> LocalView:
+    def run(self, evidence: Evidence | None, modes_gone: bool = False) -> LocalOutcome:
         if evidence is None:
-            return LocalView(None)
+            return LocalOutcome(None)
         if not evidence.suggests_change:
             no_change = evidence.hypotheses.states[:1]
-            return LocalView(evidence, None, local_suspicion(evidence, no_change, self.alarmed, modes_gone))
+            return LocalOutcome(evidence, None, local_suspicion(evidence, no_change, self.alarmed, modes_gone))
         samples = evidence.sample(np.random.default_rng(self.seed), self.most_rounds)
         suspicion = local_suspicion(evidence, samples.states, self.alarmed, modes_gone)
-        return LocalView(evidence, samples, suspicion, gain_faults(evidence, samples.states))
+        return LocalOutcome(evidence, samples, suspicion, gain_faults(evidence, samples.states))
 
 
 def examine(
@@ -107,19 +107,19 @@ def examine(
 ) -> Examination:
     """A standing alarm is kept until the data contradict it. Weather that only blurs the view does not."""
     frame, temperature = frame_for(baseline, steady_channels(baseline, recent), deck.surrogate), memory.temperature
-    windows, viewer = frame.prepare(recent), Viewer.of(memory, seed)
+    windows, test = frame.prepare(recent), LocalTest.of(memory, seed)
     missing = missing_suspicion(baseline, frame.visible, recent, windows, top_hz)
 
     evidence = weigh(frame, windows)
-    view = viewer.view(evidence, modes_gone=missing is not None)
-    if view.suspicion and not missing:
+    outcome = test.run(evidence, modes_gone=missing is not None)
+    if outcome.suspicion and not missing:
         fall = common_fall(baseline, weather, temperature, recent)
-        view = _allow_for_load(deck, view, memory.local, fall, viewer)
-    load = view.suspicion if view.suspicion and view.suspicion.may_be_load else None
-    local = _with_what_stands(view.suspicion, evidence, memory)
+        outcome = _allow_for_load(deck, outcome, memory.local, fall, test)
+    load = outcome.suspicion if outcome.suspicion and outcome.suspicion.may_be_load else None
+    local = _with_what_stands(outcome.suspicion, evidence, memory)
     if local is None and (frame.visible & ~frame.signatures.watched).any():  # modes that the model lacks
         plain = frame_for(baseline, frame.live, None)
-        local = viewer.view(weigh(plain, plain.prepare(recent))).suspicion
+        local = test.run(weigh(plain, plain.prepare(recent))).suspicion
 
     shift = common_shift(deck, baseline, weather, temperature, recent, memory.whole is not None)
     whole = shift_suspicion(shift, temperature, len(recent) - 1)
@@ -130,7 +130,7 @@ def examine(
     if local or whole or missing:  # by a test that has no distance, or by an alarm that stands
         novelty = max(novelty or 0, 1)
     return Examination(
-        recent, view.evidence, view.samples, view.gain_faults, shift, local, whole, missing, load, novelty
+        recent, outcome.evidence, outcome.samples, outcome.gain_faults, shift, local, whole, missing, load, novelty
     )
 
 
@@ -144,20 +144,20 @@ def _with_what_stands(local: Suspicion | None, evidence: Evidence | None, memory
 
 
 def _allow_for_load(
-    deck: DeckModel, plain: LocalView, standing: Suspicion | None, fall: float, viewer: Viewer
-) -> LocalView:
+    deck: DeckModel, plain: LocalOutcome, standing: Suspicion | None, fall: float, test: LocalTest
+) -> LocalOutcome:
     """Only what is sure with a load and without one is named as a loss."""
     if plain.evidence is None or plain.suspicion is None or not (loads := plain.evidence.frame.loads(deck.girder)):
         return plain
     loaded = likeliest_load(plain.evidence, loads, standing.state if standing else (), fall)
     if loaded is None:
         return plain
-    view, rng = viewer.view(loaded.evidence), np.random.default_rng(viewer.seed)
-    names_no_less = view.suspicion is not None and set(view.suspicion.subjects) >= set(plain.suspicion.subjects)
+    outcome, rng = test.run(loaded.evidence), np.random.default_rng(test.seed)
+    names_no_less = outcome.suspicion is not None and set(outcome.suspicion.subjects) >= set(plain.suspicion.subjects)
     if names_no_less and (loaded.probability < 0.5 or loaded.covers(plain.suspicion)):
         return plain
-    samples = view.samples or loaded.evidence.sample(rng)
+    samples = outcome.samples or loaded.evidence.sample(rng)
     if plain.samples:
         samples = replace(samples, states=mixed(plain.samples.states, samples.states, loaded.probability, rng))
-    suspicion = beside_load(view.suspicion, loaded) if view.suspicion else load_suspicion(loaded, plain.suspicion)
-    return LocalView(loaded.evidence, samples, suspicion, view.gain_faults)
+    suspicion = beside_load(outcome.suspicion, loaded) if outcome.suspicion else load_suspicion(loaded, plain.suspicion)
+    return LocalOutcome(loaded.evidence, samples, suspicion, outcome.gain_faults)

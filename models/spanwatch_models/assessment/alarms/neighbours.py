@@ -18,38 +18,38 @@ from spanwatch_models.novelty.weather import MARGIN
 from spanwatch_models.shapes import mac_matrix
 from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure
 from spanwatch_models.viaduct.leakage import crowded
-from spanwatch_models.viaduct.ties import POOLED, UNNAMED, Record, Ties, Voice
+from spanwatch_models.viaduct.ties import POOLED, UNNAMED, RecentModes, Ties, UsualModes
 
 SUNNY_SPELL_H, BEYOND_DOUBT = 6.0, 3.0  # one span may thaw before the rest, but not by this many times the limit
 EVEN = 0.3  # modes that have moved within this share of their median have moved together
 BACK_TO_NORMAL = 0.5  # of the limit
 
 
-def record_of(name: str, memory: Memory) -> Record | None:
+def recent_modes_of(name: str, memory: Memory) -> RecentModes | None:
     """What a deck's memory tells its neighbours. None while it has no baseline."""
-    if not (memory.ties and memory.recent and memory.recent.log_hz.shape[1] == len(memory.ties.voice.kinds)):
+    if not (memory.ties and memory.recent and memory.recent.log_hz.shape[1] == len(memory.ties.usual.kinds)):
         return None
     is_calm = not (memory.suspicious_windows or memory.interlude)
-    return Record(name, memory.ties.voice, memory.recent.times_s, memory.recent.log_hz, is_calm)
+    return RecentModes(name, memory.ties.usual, memory.recent.times_s, memory.recent.log_hz, is_calm)
 
 
-def with_ties(deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[Record]) -> Memory:
+def with_ties(deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[RecentModes]) -> Memory:
     """The memory after a window, with what that has taught of the neighbours."""
     if not deck.name:
         return memory
     ties = _ties(deck, baseline, memory)
-    own = record_of(deck.name, replace(memory, ties=ties))
+    own = recent_modes_of(deck.name, replace(memory, ties=ties))
     return replace(memory, ties=ties.learn(own, neighbours) if own else ties)
 
 
 def beside_neighbours(
-    deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[Record], examination: Examination
+    deck: DeckModel, baseline: Baseline, memory: Memory, neighbours: Sequence[RecentModes], examination: Examination
 ) -> Examination:
     """`memory` has this window among its recent ones. An alarm stands until the neighbours contradict it."""
     if not (deck.name and memory.recent):
         return examination
     ties = _ties(deck, baseline, memory)
-    own = record_of(deck.name, replace(memory, ties=ties))
+    own = recent_modes_of(deck.name, replace(memory, ties=ties))
     apart = departure(ties, own, neighbours) if own else None
     excess = float(np.nanmax(np.abs(apart.excesses))) if apart else 0.0
     standing, whole, local = memory.whole, examination.whole, examination.local
@@ -64,7 +64,7 @@ def beside_neighbours(
         if whole and deck.name in whole.claims:  # says less than the neighbours do, but is as grave and as urgent
             severity = "critical" if local.severity == "critical" else whole.severity
             whole, local = replace(whole, severity=severity, patience_h=min(whole.patience_h, local.patience_h)), None
-        elif apart and "" in compress(ties.voice.kinds, baseline.usual):  # is two modes taken for each other
+        elif apart and "" in compress(ties.usual.kinds, baseline.usual):  # is two modes taken for each other
             local, novelty = None, novelty if whole or examination.missing else excess
     return replace(examination, local=local, whole=whole, novelty=novelty)
 
@@ -90,7 +90,9 @@ def _ties(deck: DeckModel, baseline: Baseline, memory: Memory) -> Ties:
     kinds = tuple(name if is_clear else "" for name, is_clear in zip(names, clear, strict=True))
     key = sha256(references.log_hz.tobytes() + repr(kinds).encode()).hexdigest()[:16]
     return (
-        memory.ties if memory.ties and memory.ties.voice.key == key else Ties.none(Voice(key, references.log_hz, kinds))
+        memory.ties
+        if memory.ties and memory.ties.usual.key == key
+        else Ties.none(UsualModes(key, references.log_hz, kinds))
     )
 
 

@@ -9,7 +9,7 @@ from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
 from spanwatch_models.assessment.alarms.frame import frame_for
 from spanwatch_models.assessment.alarms.suspicion import percent
 from spanwatch_models.assessment.baselines.baseline import Baseline
-from spanwatch_models.assessment.baselines.learning import first_weather
+from spanwatch_models.assessment.baselines.making import first_weather
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.verdict import smallest_visible_losses

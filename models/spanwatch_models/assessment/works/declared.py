@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch_models.assessment.alarms.common_shift import typical_shift
 from spanwatch_models.assessment.alarms.suspicion import Suspicion
 from spanwatch_models.assessment.baselines.baseline import Baseline
-from spanwatch_models.assessment.baselines.learning import first_weather
+from spanwatch_models.assessment.baselines.making import first_weather
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Interlude, Memory
 from spanwatch_models.assessment.results import Declaration
