@@ -13,7 +13,7 @@ import numpy as np
 import spanwatch
 from sample_bridge import OUTPUT, SAMPLE, START
 from spanwatch.settings.simulation import SimulationSettings
-from spanwatch.shaking.catcher import Catcher
+from spanwatch.shaking.catcher import Catcher, rules_of
 from spanwatch.shaking.comparing import compared
 from spanwatch.shaking.event import Shaking
 from spanwatch.shaking.files import EventFiles
@@ -48,7 +48,7 @@ def false_triggers(days, seed, vehicles_per_hour, gain):
         site, plain = sample_site(folder), sample_site(f"{folder}/plain", traffic_margin=0, min_rms_m_s2=1e-9)
         bridge = SimulationSettings(seed=seed, vehicles_per_hour=vehicles_per_hour).simulate(site, START)
         ours, theirs, cpu_s = [], [], 0
-        catcher, rival = Catcher(site, ours.append), Trigger(plain.events.rules, np.zeros((1, len(site.channels))))
+        catcher, rival = Catcher(site, ours.append), Trigger(rules_of(plain.events), np.zeros((1, len(site.channels))))
         for block in blocks(bridge, START, START + timedelta(days=days), gain):
             began_s = time.process_time()
             catcher.add(block)

@@ -58,7 +58,7 @@ def machine_at(root: str | None) -> Machine:
 def install(machine: Machine, options: argparse.Namespace) -> None:
     is_new = not machine.program.exists()
     if is_new or options.extras or not options.site:
-        say(f"Installing from {options.source}.")
+        say(f"Installing from {options.source}. Its packages take a few minutes to fetch and unpack.")
         release = make_release(machine, options.source, options.extras)
         try:
             add_user(machine)
@@ -129,6 +129,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if options.bundle:
+            say(f"Bundling {options.source}. Its packages take a few minutes to fetch.")
             make_bundle(options.bundle, options.source, options.extras, options.machine, options.python_version)
             print(f"Copy {options.bundle} to the computer, and run there: sudo {options.bundle.name}/deploy/install.sh")
             return 0

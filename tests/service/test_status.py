@@ -98,7 +98,7 @@ def test_status_says_why_the_daemon_does_not_start(tmp_path):
     with pytest.raises(InputError):
         run(site, threading.Event())
 
-    assert "cannot start" in problems(tmp_path, "daemon")
+    assert "last start was refused" in problems(tmp_path, "daemon")
     assert "surrogate.onnx is damaged" in problems(tmp_path, "daemon")
 
 

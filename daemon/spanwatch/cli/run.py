@@ -17,6 +17,9 @@ def command(site_file: Path) -> None:
     """Run the daemon: record, judge each window, and publish, until Ctrl-C or SIGTERM."""
     stop = stop_on_signals()  # before the slow imports, so that an early stop is a clean one too
     log_to_standard_error(logging.INFO)
+    from spanwatch.footprint import keep_heap_small
+
+    keep_heap_small()
     from spanwatch.service.daemon import run
     from spanwatch.settings.site import load_site
 

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanwatch.alerts.sender import Sender
-from spanwatch.footprint import keep_heap_small
 from spanwatch.lookout import Lookout
 from spanwatch.measurement import one_blas_thread
 from spanwatch.pipeline import Pipeline
@@ -51,13 +50,12 @@ def run(site: Site, stop: threading.Event, site_file: Path | None = None) -> Non
 
     Whatever is wrong with the site is refused with an InputError before anything starts, and `status` repeats it.
     """
-    keep_heap_small()
     try:
         _run(site, stop, site_file)
     except InUse:
         raise
     except (InputError, OSError) as error:
-        leave_note(site.data_dir, f"The daemon cannot start. {error}")
+        leave_note(site.data_dir, f"The daemon's last start was refused: {error}")
         raise
 
 
@@ -113,7 +111,9 @@ class Daemon:
             log.info("Watching %s; results go to %s", self._site.site.id, self._site.data_dir)
             while not stop.is_set() and not self._is_done():
                 self._step()
-        if not stop.is_set():
+        if stop.is_set():
+            log.info("Stopped. The next start goes on from here.")
+        else:
             self._sender.deliver(datetime.now(UTC))
             log.info("The source has ended, and all its results are out")
         self._vitals.report_stop(self._figures())

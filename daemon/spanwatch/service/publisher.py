@@ -47,7 +47,7 @@ class Publisher:
                 with closing(connect(self._settings, self._site.site.id)) as connection:
                     self._serve(connection, stop)
             except (OSError, InputError, UnicodeError) as error:
-                self._note(str(error))
+                self._note(getattr(error, "strerror", None) or str(error))
             except Exception as error:
                 log.exception("Publishing failed")
                 self._note(repr(error))
@@ -62,7 +62,9 @@ class Publisher:
         with suppress(StorageError):  # a full disk must not hold back the alert that says so
             self._outbox.add_layout(site_layout(self._site))
         if self._has_connected:
-            self._events.tell("broker_reconnected", f"The broker is back. It was {self._connection_state.rstrip('.')}.")
+            self._events.tell(
+                "broker_reconnected", f"The broker is back. MQTT was {self._connection_state.rstrip('.')}."
+            )
         self._connection_state, self._has_connected = "connected", True
         with closing(Session(connection, self._outbox, self._events, self._denials)) as session:
             while not stop.is_set():
@@ -77,5 +79,5 @@ class Publisher:
         host, port = self._settings.address
         problem = f"not connected to {host} port {port}: {cause}"
         if problem != self._connection_state:
-            log.warning("The broker is %s. Messages wait in the database.", problem.rstrip("."))
+            log.warning("MQTT is %s. Messages wait in the database until the broker answers.", problem.rstrip("."))
         self._connection_state = problem

@@ -42,10 +42,14 @@ class Session:
             raise BrokerError(f"it has answered no message for {self._connection.patience_s:g} s")
 
     def say_goodbye(self) -> None:
-        """If the broker does not confirm `status` in time, the connection is dropped and the last will says it."""
+        """The last window's messages go first. If the broker does not confirm `status`, the last will says it."""
         deadline_s = time.monotonic() + GOODBYE_S
-        self._launch(self._status(online=False))
         with suppress(BrokerError):
+            self._send()
+            while self._flights and time.monotonic() < deadline_s - GOODBYE_S / 2:
+                self._receive(0.05)
+                self._send()
+            self._launch(self._status(online=False))
             while self._flights and time.monotonic() < deadline_s:
                 self._receive(0.05)
             if not self._flights:

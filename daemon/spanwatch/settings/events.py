@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from spanwatch.settings.section import Section
-from spanwatch_models.shaking.trigger import Rules
 
 
 class EventSettings(Section):
@@ -17,7 +16,3 @@ class EventSettings(Section):
     min_fall: float = Field(0.02, gt=0, lt=0.5)
     max_gigabytes: float = Field(1, gt=0)
     silence_minutes: float | None = Field(None, gt=0)  # left out, it suits the driver
-
-    @property
-    def rules(self) -> Rules:
-        return Rules(self.sta_lta_ratio, self.traffic_margin, self.min_rms_m_s2, self.min_channels)

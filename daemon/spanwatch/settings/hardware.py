@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from spanwatch.settings.section import Section
-from spanwatch_drivers.nidaq.decimation import FLAT_SHARE
 from spanwatch_drivers.nidaq.wiring import (
+    FLAT_SHARE,
     GRAVITY_M_S2,
     Accelerometer,
     Coupling,

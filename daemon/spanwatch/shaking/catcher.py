@@ -7,19 +7,24 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from math import inf, isfinite
 
+from spanwatch.settings.events import EventSettings
 from spanwatch.settings.site import Site
 from spanwatch.shaking.event import Shaking
 from spanwatch.shaking.files import EventFiles
 from spanwatch.windows import Grid, assemble, clip
 from spanwatch_drivers.protocol import Block
 from spanwatch_models.shaking.peaks import likely_cause, peaks_m_s2
-from spanwatch_models.shaking.trigger import Trigger
+from spanwatch_models.shaking.trigger import Rules, Trigger
 
 FIRST_NEWS, NEWS_EVERY = timedelta(seconds=2), timedelta(seconds=5)
 LONGEST = timedelta(minutes=5)
 RUN_UP = timedelta(seconds=10)  # before the trigger, where the shaking may have begun
 GROWTH = 1.25  # a peak that has grown so much is news
 SAVE_TRAFFIC_S = 3600
+
+
+def rules_of(events: EventSettings) -> Rules:
+    return Rules(events.sta_lta_ratio, events.traffic_margin, events.min_rms_m_s2, events.min_channels)
 
 
 @dataclass
@@ -37,7 +42,7 @@ class Catcher:
         self._site, self._tell, self._files = site, tell, EventFiles(site)
         self._before = timedelta(seconds=site.events.before_seconds)
         self._after = timedelta(seconds=site.events.after_seconds)
-        self._trigger = Trigger(site.events.rules, self._files.load_traffic())
+        self._trigger = Trigger(rules_of(site.events), self._files.load_traffic())
         self._saved_slots, self._saved_s = self._trigger.slots, -inf
         self._held: deque[Block] = deque()
         self._open: _Open | None = None

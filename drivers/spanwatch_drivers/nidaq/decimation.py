@@ -6,8 +6,7 @@ import numpy as np
 
 from spanwatch_models.arrays import Array
 
-FLAT_SHARE = 0.4  # of the output rate; everything from 0.5 up is stopped, so nothing folds back
-CUTOFF_SHARE = 0.45
+CUTOFF_SHARE = 0.45  # of the output rate: flat up to 0.4, and stopped from 0.5, so that nothing folds back
 HALF_WIDTH = 33  # in output samples; with KAISER_BETA it gives 100 dB over that transition
 KAISER_BETA = 10.2
 TABLE_STEPS = 1024  # per output sample

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 GRAVITY_M_S2 = 9.80665
+FLAT_SHARE = 0.4  # of the delivered rate: the anti-alias filter passes all below it unchanged
 COLDEST_C, HOTTEST_C = -60.0, 100.0  # the range asked of an RTD module
 
 SensorKind = Literal["iepe", "voltage"]
