@@ -1,10 +1,6 @@
-"""`spanwatch history` on simulated tables: false alarms, what it finds, and how long ten years take."""
+"""`spanwatch history` on simulated tables: false alarms, and what it finds."""
 
 import argparse
-import subprocess
-import sys
-import tempfile
-import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -52,19 +48,6 @@ def decay(seed):
     )
 
 
-def ten_years(seed):
-    table = sim.shifted(sim.simulate(seed, 3653, sim.spread_modes(12)), 3000, [-1, -2, 0, -1] * 3)
-    with tempfile.TemporaryDirectory() as folder:
-        sim.as_frame(table).to_csv(path := Path(folder) / "ten-years.csv", index=False)
-        options = ["--baseline-until", "2026-12-31", "--frequencies", ",".join(table.modes), "--temperatures", "air_c"]
-        began = time.perf_counter()
-        command = [Path(sys.executable).with_name("spanwatch"), "history", path, *options, "--json"]
-        subprocess.run(command, check=True, capture_output=True)
-        print(
-            f"Ten years, {len(table.times_s)} rows of 12 modes, from CSV to JSON: {time.perf_counter() - began:.1f} s"
-        )
-
-
 def picture(seed):
     table = sim.simulate(seed, 900, sim.spread_modes(3), 200)
     table = sim.shifted(sim.shifted(table, 440, [2, 1.4, -0.4]), 760, [-1.5, -0.5, 0])
@@ -73,7 +56,7 @@ def picture(seed):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ten_years, picture, decay, verdicts)}
+    parts = {part.__name__: part for part in (picture, decay, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)

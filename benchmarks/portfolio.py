@@ -1,9 +1,6 @@
-"""Triage's accuracy, coverage, Shapley values and speed, on made-up functions. Run: python benchmarks/portfolio.py"""
+"""Triage's accuracy, coverage, Shapley values and a peer, on made-up functions. Run: python benchmarks/portfolio.py"""
 
 import argparse
-import subprocess
-import sys
-import tempfile
 import time
 import warnings
 from math import comb
@@ -17,7 +14,7 @@ from spanwatch.triage.model import train_triage
 from spanwatch.triage.plans import plan_analyses
 from spanwatch.triage.sample import compliance, made_up_bridges
 from spanwatch_models.triage.shapley import kernel_shap
-from triage_functions import FUNCTIONS, mechanisms, uniform
+from triage_functions import FUNCTIONS, hidden, mechanisms, uniform
 
 OUTPUT = Path(__file__).with_name("output")
 UNSEEN = 2000
@@ -26,11 +23,6 @@ UNSEEN = 2000
 def trained(function, rows, rng):
     inputs, factors = function(rows, rng)
     return train_triage(inputs | factors, targets=list(factors))
-
-
-def hidden(inputs, rng):
-    frame = pd.DataFrame(inputs)
-    return frame.mask(rng.random(frame.shape) < 0.5)
 
 
 def scores(model, inputs, factors):
@@ -117,27 +109,6 @@ def variance_removed(bridge, unknown, number, draws=4000):
     return -0.5 * np.mean((lowest[0] - lowest[1]) ** 2)
 
 
-def speed():
-    """Whole commands, start-up included."""
-    rng, lines = np.random.default_rng(0), []
-    (inputs, factors), (unseen, _) = mechanisms(2000, rng), mechanisms(10_000, rng)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, table in {"analyses": inputs | factors, "known": unseen, "half": hidden(unseen, rng)}.items():
-            pd.DataFrame(table).round(4).to_csv(Path(folder, f"{name}.csv"), index_label="id")
-        for words in (
-            "train analyses.csv --targets weakest,smooth --out model",
-            "assess model known.csv --json",
-            "assess model half.csv --json",
-            "assess model half.csv --html page.html",
-            "plan model --runs 1000 --out plan.csv",
-        ):
-            start = time.perf_counter()
-            command = [Path(sys.executable).with_name("spanwatch"), "triage", *words.split()]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            lines.append(f"{time.perf_counter() - start:5.1f} s  triage {words}")
-    return "\n".join(lines)
-
-
 def peer():
     """The usual surrogate with intervals: a Gaussian process with a length for each input, on the same logarithms."""
     rng = np.random.default_rng(0)
@@ -166,7 +137,7 @@ def peer():
 
 
 def main():
-    parts = {"accuracy": accuracy, "refinement": refinement, "shapley": shapley, "speed": speed, "peer": peer}
+    parts = {"accuracy": accuracy, "refinement": refinement, "shapley": shapley, "peer": peer}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     parser.add_argument("--seeds", type=int, default=3)

@@ -1,12 +1,19 @@
 """Made-up compliance factors of several kinds, for benchmarks/portfolio.py. Each gives (inputs, factors) as dicts."""
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.triage.sample import compliance, made_up_bridges
 
 
 def uniform(rng, rows, count):
     return {f"x{index + 1}": rng.uniform(1, 3, rows) for index in range(count)}
+
+
+def hidden(inputs, rng):
+    """With half of the cells unknown."""
+    frame = pd.DataFrame(inputs)
+    return frame.mask(rng.random(frame.shape) < 0.5)
 
 
 def girders(rows, rng):

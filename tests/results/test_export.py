@@ -12,7 +12,7 @@ from results.processing import process
 from results.support import RATE_HZ, answer, at, query, run, vibration, window, write_site
 from spanwatch import read_recording
 from spanwatch.cli.export import VIEWS
-from spanwatch.records.export_views import write_csv
+from spanwatch.csv_text import write_csv
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.store import audit

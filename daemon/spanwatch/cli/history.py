@@ -1,37 +1,25 @@
 """`spanwatch history`."""
 
-from collections.abc import Callable
+from dataclasses import astuple
+from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table
-from spanwatch_models.errors import InputError
+from spanwatch.cli.common import FILE, json_option, print_json, print_table
+from spanwatch.cli.table_options import csv_path, history_options, keep_apart, print_notes
 
 if TYPE_CHECKING:
     from spanwatch.history.results import History
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 MOST_CHANGES_SHOWN = 20
-
-
-def table_options(command: Command) -> Command:
-    """How to read a table of frequencies."""
-    for option in (
-        click.option("--sheet", metavar="NAME", help="Which sheet of a workbook; by default the fullest."),
-        click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/24."),
-        click.option("--temperatures", metavar="A,B", callback=listed_names, help="The columns of temperatures."),
-        click.option("--frequencies", metavar="A,B", callback=listed_names, help="The columns of frequencies."),
-    ):
-        command = option(command)
-    return command
 
 
 @click.command("history")
 @click.argument("path", metavar="FILE", type=FILE)
 @click.option("--baseline-until", metavar="DATE", required=True, help="The last day of the sound bridge to learn from.")
-@table_options
+@history_options
 @click.option("--retrofit", "retrofits", metavar="START END", nargs=2, multiple=True, help="Declare works.")
 @click.option(
     "--retrofit-method",
@@ -41,7 +29,7 @@ def table_options(command: Command) -> Command:
 )
 @click.option("--patterns", metavar="TABLE", type=FILE, help="Damage scenarios, to name in a change's reason.")
 @click.option("--plot", metavar="PNG", type=FILE, help="Draw the control chart.")
-@click.option("--out", metavar="CSV", type=FILE, help="Write each row's verdict and corrected frequencies.")
+@click.option("--out", metavar="CSV", type=FILE, callback=csv_path, help="Write each row's verdict and frequencies.")
 @json_option
 def command(path: Path, plot: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:
     """Judge a table of frequencies from any other system."""
@@ -50,9 +38,7 @@ def command(path: Path, plot: Path | None, out: Path | None, as_json: bool, **op
 
     if plot:
         check_picture(plot)
-    inputs = [file.resolve() for file in (path, options["patterns"]) if file]
-    if out and (out.suffix.lower() != ".csv" or out.resolve() in inputs):
-        raise InputError(f"{out}: give --out a file that ends in .csv, and is not one of those that are read.")
+    keep_apart(path, options["patterns"], out)
     history = judge_history(path, **options)
     if plot:
         history.plot(plot)
@@ -66,21 +52,13 @@ def command(path: Path, plot: Path | None, out: Path | None, as_json: bool, **op
 
 def _print(history: "History") -> None:
     def shown(value: float, form: str) -> str:
-        return format(value, form) if value == value else "-"
+        return "-" if isnan(value) else format(value, form)
 
-    print_table(
-        ["Mode", "Baseline, Hz", "% per °C", "Scatter, %", "Change that shows, %"],
-        [
-            (
-                name,
-                f"{m.frequency_hz:.4g}",
-                shown(m.percent_per_c, "+.3f"),
-                f"{m.scatter_percent:.2f}",
-                f"{m.visible_percent:.2f}",
-            )
-            for name, m in zip(history.modes, history.baseline, strict=True)
-        ],
-    )
+    forms = ".4g", "+.3f", ".2f", ".2f"
+    rows = [
+        (name, *map(shown, astuple(mode), forms)) for name, mode in zip(history.modes, history.baseline, strict=True)
+    ]
+    print_table(["Mode", "Baseline, Hz", "% per °C", "Scatter, %", "Change that shows, %"], rows)
     click.echo(f"\n{len(history.states)} rows: {', '.join(f'{n} {state}' for state, n in history.counts.items())}.")
     for works in history.retrofits:
         shifts = zip(history.modes, works.shifts_percent or (), strict=False)
@@ -93,5 +71,4 @@ def _print(history: "History") -> None:
         click.echo(f"{len(changes) - MOST_CHANGES_SHOWN} earlier changes are listed by --json.")
     last = max((row for row, state in enumerate(history.states) if state != "no_data"), default=-1)
     click.echo(f"Latest, {str(history.times[last])[:10]}: {history.states[last]}. {history.reasons[last]}")
-    for note in history.notes:
-        click.echo(f"Note: {note}")
+    print_notes(*history.notes)

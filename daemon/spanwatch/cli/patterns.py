@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from spanwatch.cli.common import FILE, deck_option, json_option, print_json, print_table
-from spanwatch.cli.history import table_options
+from spanwatch.cli.table_options import history_options, print_notes
 
 
 @click.command("patterns")
@@ -14,7 +14,7 @@ from spanwatch.cli.history import table_options
 @click.option("--scenarios", metavar="TABLE", type=FILE, help="Each scenario's shifts; by default those of [patterns].")
 @click.option("--train-until", metavar="DATE", help="The last day to train on; by default half of the history.")
 @click.option("--test-until", metavar="DATE", help="The last day to test on; by default the last of all.")
-@table_options
+@history_options
 @deck_option
 @click.option("--plot", metavar="PNG", type=FILE, help="Draw the t-SNE pictures and the confusion matrices.")
 @json_option
@@ -34,9 +34,8 @@ def command(source: Path, deck_id: str | None, plot: Path | None, as_json: bool,
     trained, tested = (f"{first:%Y-%m-%d} to {last:%Y-%m-%d}" for first, last in (found.trained, found.tested))
     click.echo(f"Trained on {trained} and tested on {tested}, with {len(found.scenarios.modes)} modes.")
     for title, trial in (("Single rows", found.single), (f"Means of {found.pooled.rows} rows", found.pooled)):
-        click.echo(f"\n{title}: the % of each true class that is found as")
+        click.echo(f"\n{title}: the % of each true class (row) that is taken for each class (column)")
         rows = zip(found.classes, trial.confusion, strict=True)
         print_table(["True", *found.classes], [(name, *(f"{100 * s:.1f}" for s in shares)) for name, shares in rows])
-    click.echo(f"\nThe last mean, as measured, is most like: {found.latest}.")
-    for note in found.notes:
-        click.echo(f"Note: {note}")
+    click.echo(f"\nThe latest mean, as it was measured, is most like: {found.latest}.")
+    print_notes(*found.notes)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table, progress_bar
+from spanwatch.cli.common import FILE, json_option, print_json, print_table, progress_bar
+from spanwatch.cli.table_options import columns_option, csv_path, keep_apart, print_notes
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ plot_option = click.option("--plot", metavar="PNG", type=FILE, help="Draw the ca
 def portfolio_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--out", metavar="CSV", type=FILE, help="Write the ranked portfolio as a table."),
+        click.option(
+            "--out", metavar="CSV", type=FILE, callback=csv_path, help="Write the ranked portfolio as a table."
+        ),
         click.option("--html", metavar="FILE", type=FILE, help="Write it as a page, with each bridge's next input."),
         click.option("--id", "id_column", metavar="COLUMN", help="The column that names the bridges, if it is missed."),
         click.argument("table", type=FILE),
@@ -49,13 +52,9 @@ def sample(folder: Path) -> None:
 
 @command.command()
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True, type=FILE)
-@click.option(
-    "--targets", metavar="A,B", required=True, callback=listed_names, help="The columns of compliance factors."
-)
+@columns_option("--targets", "The columns of compliance factors", required=True)
 @click.option("--out", metavar="MODEL", required=True, type=FILE, help="The ONNX file to write.")
-@click.option(
-    "--ignore", metavar="A,B", callback=listed_names, help="Columns that are no inputs, such as other results."
-)
+@columns_option("--ignore", "Columns that are no inputs, such as other results")
 @seed_option
 @plot_option
 @json_option
@@ -72,7 +71,7 @@ def train(
     from spanwatch.pictures import check_picture
     from spanwatch.triage.model import train_triage
 
-    _keep_apart(*tables, out, plot)
+    keep_apart(*tables, out, plot)
     if plot:
         check_picture(plot)
     with progress_bar() as progress:
@@ -122,7 +121,7 @@ def explain(as_json: bool, **options: Any) -> None:
 @click.argument("model_file", metavar="[MODEL]", type=FILE, required=False)
 @click.option("--ranges", metavar="TABLE", type=FILE, help="With no model yet: plan over this table's ranges.")
 @click.option("--runs", type=int, default=200, help="How many analyses; 200 by default.")
-@click.option("--out", metavar="CSV", required=True, type=FILE, help="The new table to write.")
+@click.option("--out", metavar="CSV", required=True, type=FILE, callback=csv_path, help="The new table to write.")
 @seed_option
 @json_option
 def plan(model_file: Path | None, ranges: Path | None, runs: int, out: Path, seed: int, as_json: bool) -> None:
@@ -140,14 +139,7 @@ def plan(model_file: Path | None, ranges: Path | None, runs: int, out: Path, see
         print_json({"file": out, "runs": len(planned), "notes": planned.notes})
         return
     click.echo(f"Wrote {len(planned)} analyses to {out}. Run them, enter their factors, and give the table to `train`.")
-    _print_notes(*planned.notes)
-
-
-def _keep_apart(*paths: Path | None) -> None:
-    given = [path.resolve() for path in paths if path]
-    for path in given:
-        if given.count(path) > 1:
-            raise InputError(f"{path} is named twice. Give each table and each result a file of its own.")
+    print_notes(*planned.notes)
 
 
 def _portfolio(
@@ -155,7 +147,7 @@ def _portfolio(
 ) -> "Portfolio":
     from spanwatch.triage.model import TriageModel
 
-    _keep_apart(model_file, table, html, out)
+    keep_apart(model_file, table, html, out)
     model = TriageModel.load(model_file)
     if explains:
         with progress_bar() as progress:
@@ -186,7 +178,7 @@ def _describe(model: "TriageModel", plot: Path | None, as_json: bool) -> None:
         f"{card.rows} analyses, with the inputs {', '.join(each.name for each in card.inputs)}.\nOn held-out rows:"
     )
     print_table(["Factor", "Error", "near 1", "In ±2σ", "half unknown", "κ", "TCE", "CB"], rows)
-    _print_notes(card.title, *card.notes)
+    print_notes(card.title, *card.notes)
 
 
 def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[[Any], list[str]]) -> None:
@@ -201,13 +193,8 @@ def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[[
         if row.outside:
             click.echo(f"* The model does not cover {row.id}: {row.outside}.")
     click.echo(f"\n{', '.join(f'{count} {name}' for name, count in portfolio.counts.items())}. {CAUTION}")
-    _print_notes(*portfolio.notes)
+    print_notes(*portfolio.notes)
 
 
 def _shares(shares: dict[str, float] | None, most: int | None = None) -> str:
     return ", ".join(f"{name} ({100 * share:.0f} %)" for name, share in list((shares or {}).items())[:most])
-
-
-def _print_notes(*notes: str) -> None:
-    for note in filter(None, notes):
-        click.echo(f"Note: {note}")

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import TextIO
 
+from spanwatch.csv_text import write_csv
 from spanwatch.fleet import register
-from spanwatch.records.export_views import TIME_COLUMNS, write_csv
+from spanwatch.records.export_views import TIME_COLUMNS
 from spanwatch.store.database import Database
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError

@@ -8,18 +8,22 @@ from typing import get_args
 
 import numpy as np
 
-from spanwatch.history.reasons import Reasons, day
+from spanwatch.history.dates import day, period_s
+from spanwatch.history.reasons import Reasons
 from spanwatch.history.results import History, Retrofit
-from spanwatch.history.table import FrequencyTable, period_s, read_history
+from spanwatch.history.table import FrequencyTable, read_history
 from spanwatch.patterns.scenarios import read_scenarios
 from spanwatch_drivers.formats.series import DateOrder
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.history.chart import Chart, RetrofitMethod, chart_history
+from spanwatch_models.history.pools import robust_stds
 from spanwatch_models.history.rows import DAY_S, Rows
 from spanwatch_models.patterns.scenarios import Scenarios
+from spanwatch_models.robust import nan_median
 
 LEAST_BASELINE_VALUES = 10
+WIDEST_SCATTER = 0.15  # in log frequency. Damping ratios and temperatures scatter more, and no tracked mode does
 
 
 def judge_history(
@@ -85,21 +89,26 @@ def judge_table(
 
 
 def with_learnable_modes(table: FrequencyTable, until_s: float) -> tuple[FrequencyTable, Array]:
-    """Without the modes that the baseline hardly shows, and the numbers of those that are left."""
-    in_baseline = table.times_s < until_s
-    usable = np.isfinite(table.frequencies_hz[in_baseline]).sum(axis=0) >= LEAST_BASELINE_VALUES
-    if not usable.any() or np.ptp(table.times_s[in_baseline]) < 0.9 * DAY_S:
-        span = f"Its rows run from {day(table.times_s[0])} to {day(table.times_s[-1])}" if len(in_baseline) else ""
+    """Without the columns that the baseline does not show as a mode, and the numbers of those that are left."""
+    baseline = table.before(until_s)
+    log_hz = np.log(baseline.frequencies_hz)
+    is_seen = np.isfinite(log_hz).sum(axis=0) >= LEAST_BASELINE_VALUES
+    if not is_seen.any() or np.ptp(baseline.times_s) < 0.9 * DAY_S:
+        span = f"Its rows run from {day(table.times_s[0])} to {day(table.times_s[-1])}" if len(table.times_s) else ""
         raise InputError(
             f"{table.source}: the baseline up to {day(until_s - 1)} needs a day's rows and {LEAST_BASELINE_VALUES} "
             f"values of a frequency. {span or 'It has no rows'}: end the baseline later, or choose other columns."
         )
-    names = np.array(table.modes, dtype=object)
-    notes = (f"{name} is left out: the baseline has under {LEAST_BASELINE_VALUES} values." for name in names[~usable])
-    table = replace(
-        table, modes=tuple(names[usable]), frequencies_hz=table.frequencies_hz[:, usable], notes=(*table.notes, *notes)
-    )
-    return table, np.flatnonzero(usable) + 1
+    scatters = robust_stds(log_hz - nan_median(log_hz))
+    usable, notes = is_seen & (scatters <= WIDEST_SCATTER), []
+    for mode in np.flatnonzero(~usable):
+        too_few = f"the baseline has under {LEAST_BASELINE_VALUES} values"
+        too_wild = f"it scatters by {100 * scatters[mode]:.0f} %, which no tracked mode's frequency does"
+        notes.append(f"{table.modes[mode]} is left out: {too_wild if is_seen[mode] else too_few}.")
+    if not usable.any():
+        raise InputError(f"{table.source}: {' '.join(notes)} Give --frequencies a column for each tracked mode.")
+    kept = np.flatnonzero(usable)
+    return replace(table.of_columns(kept), notes=(*table.notes, *notes)), kept + 1
 
 
 def _check_works(until_s: float, works_s: Sequence[tuple[float, float]]) -> None:
@@ -115,7 +124,9 @@ def _check_works(until_s: float, works_s: Sequence[tuple[float, float]]) -> None
 
 def _notes(table: FrequencyTable, rows: Rows, chart: Chart, baseline_rows: int) -> list[str]:
     notes = []
-    if table.probes_c.shape[1] and not chart.normal.has_thermometer:
+    if not table.probes_c.shape[1]:
+        notes.append("No temperature is taken out. If the table has one, give --temperatures: smaller changes show.")
+    elif not chart.normal.has_thermometer:
         notes.append("The temperatures are not used: most of the baseline's are blank, impossible or stuck.")
     if baseline_rows == len(rows):
         notes.append("Nothing is judged: the baseline takes in every row. End it sooner.")

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spanwatch_drivers.formats.zones import moment
+from spanwatch.history.dates import day
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.alarms.suspicion import moved
 from spanwatch_models.history.chart import Chart
@@ -22,11 +22,6 @@ LEARNING = {
 }
 
 
-def day(time_s: float) -> str:
-    time = moment(time_s)
-    return f"{time.day} {time:%b %Y}"
-
-
 class Reasons:
     def __init__(self, chart: Chart, rows: Rows, modes: Sequence[str], scenarios: tuple[Scenarios, Array] | None):
         """`scenarios` come with the columns of their modes."""
@@ -37,7 +32,7 @@ class Reasons:
         self.has_scenarios, self.patterns = scenarios is not None, None
         if scenarios and len(scenarios[1]) > 1:
             self.columns = scenarios[1]
-            healthy = chart.healthy(rows)[self.baseline][:, self.columns]
+            healthy = chart.without_frost(rows)[self.baseline][:, self.columns]
             self.patterns = Patterns.train(scenarios[0], rows.times_s[self.baseline], healthy, rows.row_h)
 
     def of_rows(self) -> tuple[Array, Array]:

@@ -1,8 +1,7 @@
-"""A table with a row per time and a column per mode, and the dates that a user gives with it."""
+"""A table with a row per time and a column per mode."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
@@ -10,19 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from spanwatch.history.dates import ambiguous_date
 from spanwatch_drivers.formats.cells import is_blank, numbers
 from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.gaps import blank_markers
 from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.layout import Layout
 from spanwatch_drivers.formats.series import DateOrder, naming, refuse_too_large
-from spanwatch_drivers.formats.stamps import DAY_S, date_orders, parse_dates
+from spanwatch_drivers.formats.stamps import DAY_S
 from spanwatch_drivers.formats.temperatures import to_celsius
 from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
 MAX_BYTES, MAX_MODES = 2**29, 64
+MOST_HEADINGS_SHOWN = 16
 MOST_SHARED_TIMES = 0.2  # of the rows: an hour repeats when the clocks go back, but not all day
 FURTHEST_S = 200 * 365 * DAY_S  # from 1970: databases write the year 1 or 9999 for a missing date
 
@@ -42,6 +43,10 @@ class FrequencyTable:
             self, times_s=self.times_s[rows], frequencies_hz=self.frequencies_hz[rows], probes_c=self.probes_c[rows]
         )
 
+    def of_columns(self, columns: Array) -> Self:
+        modes = tuple(self.modes[column] for column in columns)
+        return replace(self, modes=modes, frequencies_hz=self.frequencies_hz[:, columns])
+
 
 def read_history(
     path: str | Path,
@@ -53,13 +58,15 @@ def read_history(
     path = Path(path)
     with naming(path):
         refuse_too_large(path.stat().st_size, MAX_BYTES, "keep only the columns that are needed")
-        if not 0 < len(frequencies) <= MAX_MODES:
-            raise InputError(f"give --frequencies from 1 to {MAX_MODES} of its columns.")
+        if len(frequencies) > MAX_MODES:
+            raise InputError(f"--frequencies names {len(frequencies)} columns. Choose the {MAX_MODES} best at most.")
         file = Delimited(path, sheet=sheet)
         layout = file.layout
         time = find_time_column(layout, longest_step_days=40)
         if time is None or time.clock not in ("utc", "local"):
             raise InputError("it has no column of dates. A history begins like time,f1_hz,f2_hz,air_c.")
+        if not frequencies:
+            raise InputError(f"name its columns of frequencies with --frequencies A,B. {_choice(layout, time, 'f Hz')}")
         columns = _columns(layout, [*frequencies, *temperatures], time)
         text = "".join(text for _, text in file.chunks())
         file.check_ending(text)
@@ -91,14 +98,17 @@ def _columns(layout: Layout, wanted: Sequence[str], time: TimeColumn) -> list[in
         if len(columns) > 1:
             raise InputError(f"two of its columns are called {name!r}. Give each its own name.")
         if not columns:
-            others = [heading for c, heading in enumerate(layout.headings) if heading and c not in time.columns]
-            nearest = ", ".join(get_close_matches(name, others, n=8, cutoff=0))
-            remedy = f"Choose among its headings, such as: {nearest}." if others else "Give it a row of headings."
-            raise InputError(f"it has no column {name!r}. {remedy}")
+            raise InputError(f"it has no column {name!r}. {_choice(layout, time, name)}")
         if columns[0] in found:
             raise InputError(f"the column {name!r} is named twice. Give each once.")
         found += columns
     return found
+
+
+def _choice(layout: Layout, time: TimeColumn, like: str) -> str:
+    others = [heading for c, heading in enumerate(layout.headings) if heading and c not in time.columns]
+    nearest = sorted(get_close_matches(like, others, n=MOST_HEADINGS_SHOWN, cutoff=0), key=others.index)
+    return f"Choose among its headings, such as: {', '.join(nearest)}." if others else "Give it a row of headings."
 
 
 def _numbers(cells: Any, decimal: str | None) -> Array:
@@ -109,19 +119,12 @@ def _numbers(cells: Any, decimal: str | None) -> Array:
 def _times_s(time: TimeColumn, frame: Any, date_order: DateOrder | None) -> Array:
     times_s, *others = time.readings(frame, date_order).values()
     if others:
-        raise InputError(_ambiguous(time.first_stamp))
+        raise InputError(ambiguous_date(time.first_stamp))
     time.refuse_unreadable(frame, times_s)
     if (wild := np.abs(times_s) > FURTHEST_S).any():
         cell = str(frame[time.columns[0]][wild].iloc[0])
         raise InputError(f"{cell[:40]!r} is no time of a measurement. Correct that row, or remove it.")
     return times_s
-
-
-def _ambiguous(stamp: str) -> str:
-    return (
-        f"the date {stamp!r} is ambiguous: the day or the month may come first. "
-        "Give --date-order day-first or month-first, or write dates as 2024-02-01."
-    )
 
 
 def _unreadable(cells: Any, values: Array, heading: str) -> str:
@@ -144,15 +147,3 @@ def _in_time_order(times_s: Array, values: Array) -> tuple[Array, Array]:
             "Give each time one row, with its time of day and a column for each mode."
         )
     return times_s[~repeated], values[~repeated]
-
-
-def period_s(moment: str | date, option: str, date_order: DateOrder | None = None) -> tuple[float, float]:
-    """The first second of a date or time, and the first one after it."""
-    stamp = moment.strip() if isinstance(moment, str) else moment.isoformat()
-    readings = {float(parse_dates(np.array([stamp]), order)[0]) for order in date_orders(stamp, date_order)}
-    first_s = max(readings)
-    if not first_s >= DAY_S:  # no date at all, or a time of day alone
-        raise InputError(f"{option}: {stamp[:40]!r} is no date. Write it as 2024-02-01.")
-    if len(readings) > 1:
-        raise InputError(f"{option}: {_ambiguous(stamp)}")
-    return first_s, first_s + (1 if ":" in stamp else DAY_S)

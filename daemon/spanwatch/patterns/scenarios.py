@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from spanwatch.settings.site import Deck, Site
 
 MAX_SCENARIOS, LARGEST_PERCENT = 100, 50
+LEAST_PERCENT = 0.05  # of the whole table's largest shift: no history shows less
 _LABEL = re.compile(r"(mode|freq(uency)?)(s|no|nr|number|name|type|shape|hz)?|n[or]|number|name|type|column\d*|f?hz")
+_MODE = re.compile(r"(?:mode)?[_#]?(\d{1,4})")
 _INTACT = re.compile(r"(intact|undamaged|healthy|reference)(hz)?")
 _FORM = "A table of scenarios begins like mode,D1,D2, with a row per mode and each shift in per cent, such as -0.19."
 
@@ -60,7 +62,10 @@ def _numbers(table: Any, heading: str) -> Array:
 def _mode_numbers(labels: list[Any], columns: Sequence[str]) -> tuple[int, ...]:
     by_name = {name_key(name): number for number, name in enumerate(columns, start=1)}
     named = [[by_name.get(name_key(split_unit(str(cell))[0]), 0) for cell in label] for label in labels]
-    for numbers in (*named, *(label.tolist() for label in labels if label.dtype.kind == "i")):
+    numbered = [
+        [int(found[1]) if (found := _MODE.fullmatch(name_key(str(c)))) else 0 for c in label] for label in labels
+    ]
+    for numbers in (*named, *numbered):
         if min(numbers) >= 1 and len(set(numbers)) == len(numbers):
             if columns and max(numbers) > len(columns):
                 raise InputError(
@@ -77,6 +82,11 @@ def _check_shifts(headings: list[str], percent: Array) -> None:
         raise InputError(
             "all its values are above zero, so they may be frequencies, factors or losses. Write a fall as a "
             "negative percentage, or give frequencies beside a column `intact`."
+        )
+    if 0 < np.abs(percent).max() < LEAST_PERCENT:
+        raise InputError(
+            f"all its shifts are under {LEAST_PERCENT} %, so they may be fractions, as a workbook stores cells that "
+            "it shows in per cent. Write a fall of 0.19 % as the plain number -0.19."
         )
     for heading, shifts in zip(headings, percent, strict=True):
         if not 0 < np.abs(shifts).max() <= LARGEST_PERCENT:

@@ -1,16 +1,16 @@
 """Training LVQ on the first part of a healthy history, and trying it on the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from spanwatch.history.dates import day, period_s
 from spanwatch.history.judging import with_learnable_modes
-from spanwatch.history.reasons import day
-from spanwatch.history.table import FrequencyTable, period_s, read_history
+from spanwatch.history.table import FrequencyTable, read_history
 from spanwatch.patterns.scenarios import read_scenarios, site_scenarios
 from spanwatch_drivers.formats.series import DateOrder
 from spanwatch_drivers.formats.zones import moment
@@ -40,16 +40,12 @@ class PatternReport:
     tested: tuple[datetime, datetime]
     single: Trial  # row by row, as in the paper
     pooled: Trial  # on the whitened mean of a day's rows
+    latest: str  # the class of the last day's mean, as measured
     notes: tuple[str, ...]
 
     @property
     def classes(self) -> tuple[str, ...]:
         return (INTACT, *self.scenarios.names)
-
-    @property
-    def latest(self) -> str:
-        """The class of the last day tested, as measured."""
-        return self.classes[int(self.pooled.classifier.classify(self.pooled.healthy[-1:])[0])]
 
     def report(self) -> dict[str, Any]:
         trials = {
@@ -96,8 +92,7 @@ def train_patterns(
     else:
         table = read_history(source, frequencies, temperatures, date_order, sheet)
         given, columns = read_scenarios(scenarios, table.modes).among(np.arange(len(table.modes)) + 1)
-        modes = tuple(table.modes[column] for column in columns)
-        table = replace(table, modes=modes, frequencies_hz=table.frequencies_hz[:, columns])
+        table = table.of_columns(columns)
     if test_until is not None:
         table = table.before(period_s(test_until, "--test-until", date_order)[1])
     if not len(table.times_s):
@@ -126,27 +121,30 @@ def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) ->
     rows = Rows.of(table.times_s, table.frequencies_hz, table.probes_c)
     split = int(np.searchsorted(rows.times_s, until_s))
     chart = chart_history(rows, split)
-    healthy, shifts = chart.healthy(rows), scenarios.with_intact
-    patterns = Patterns.train(scenarios, rows.times_s[:split], healthy[:split], rows.row_h)
-    pools = day_pools(patterns.scatter, rows.times_s[split:], healthy[split:])
-    earlier, later = (part[np.isfinite(part).mean(axis=1) >= 0.5] for part in np.split(healthy, [split]))
+    corrected, shifts = chart.without_frost(rows), scenarios.with_intact
+    changed = chart.onsets[chart.onsets >= 0]
+    stop = int(changed[0]) if len(changed) else len(rows)  # a changed bridge is no test of the class "intact"
+    patterns = Patterns.train(scenarios, rows.times_s[:split], corrected[:split], rows.row_h)
+    scatter, daily = patterns.scatter, patterns.classifier
+    pools, measured = (day_pools(scatter, rows.times_s[split:end], corrected[split:end]) for end in (stop, None))
+    earlier, later = (part[np.isfinite(part).mean(axis=1) >= 0.5] for part in np.split(corrected[:stop], [split]))
+    notes = [*table.notes]
+    if cold := int(np.isnan(corrected).all(axis=1).sum()):
+        notes.append(f"{cold} rows near or below freezing are left out.")
+    if len(changed):
+        notes.append(f"The frequencies show a change from {day(rows.times_s[stop])}, so the test ends before it.")
     if not len(pools) or not len(earlier):
         raise InputError(
-            f"{table.source}: training and testing each need {patterns.scatter.pooling.rows} rows in a row, free of "
-            f"frost and with half of the modes, before and after {day(until_s - 1)}. Choose another --train-until."
+            f"{table.source}: training and testing each need {scatter.pooling.rows} successive rows with half of the "
+            f"modes, before and after {day(until_s - 1)}. {' '.join([*notes, 'Choose another --train-until.'])}"
         )
-    plain = Classifier.train(earlier, shifts, np.mean(patterns.scatter.white_stds**2) * np.eye(len(table.modes)))
-    notes = [*table.notes]
-    if cold := int((np.isnan(healthy).all(axis=1)).sum()):
-        notes.append(f"{cold} rows near or below freezing are left out.")
-    if (alarmed := chart.onsets >= 0).any():
-        notes.append(
-            f"{alarmed.sum()} rows count as intact, though the frequencies show a change from "
-            f"{day(rows.times_s[chart.onsets[alarmed][0]])}. If it is real, end the test before it with --test-until."
-        )
-    first, last, resumed, end = map(moment, rows.times_s[[0, split - 1, split, -1]])
-    single = Trial(plain, 1, later, plain.confusion(later, shifts))
-    pooled = Trial(
-        patterns.classifier, patterns.scatter.pooling.rows, pools, patterns.classifier.confusion(pools, shifts)
+    plain = Classifier.train(earlier, shifts, np.mean(scatter.white_stds**2) * np.eye(len(table.modes)))
+    return PatternReport(
+        scenarios,
+        trained=(moment(rows.times_s[0]), moment(rows.times_s[split - 1])),
+        tested=(moment(rows.times_s[split]), moment(rows.times_s[stop - 1])),
+        single=Trial(plain, 1, later, plain.confusion(later, shifts)),
+        pooled=Trial(daily, scatter.pooling.rows, pools, daily.confusion(pools, shifts)),
+        latest=(INTACT, *scenarios.names)[daily.classify(measured[-1:])[0]],
+        notes=tuple(notes),
     )
-    return PatternReport(scenarios, (first, last), (resumed, end), single, pooled, tuple(notes))

@@ -8,7 +8,7 @@ from typing import BinaryIO, TextIO
 
 import numpy as np
 
-from spanwatch.records.export_views import write_csv
+from spanwatch.csv_text import write_csv
 from spanwatch.service.archive.reading import archived_blocks
 from spanwatch.settings.site import Site
 from spanwatch.strict_json import to_json

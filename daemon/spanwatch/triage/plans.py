@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch.csv_text import save_csv
 from spanwatch.triage.columns import Table, TableSource
 from spanwatch.triage.model import TriageModel
-from spanwatch.triage.results import save_csv
 from spanwatch.triage.tables import DESIGN, REFINED, column_values, input_columns
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError

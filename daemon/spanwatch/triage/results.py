@@ -1,13 +1,10 @@
 """What triage found for a portfolio."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from spanwatch.records.export_views import write_csv
-from spanwatch_models.files import whole_file
+from spanwatch.csv_text import save_csv
 from spanwatch_models.triage.calibration import SIGMAS
 from spanwatch_models.triage.card import Card
 from spanwatch_models.triage.predictor import CLASSES
@@ -92,11 +89,3 @@ class Portfolio:
 def _cells(bridge: Bridge) -> list[object]:
     moments = [round(moment, 4) for eta in bridge.factors.values() for moment in (eta.mean, eta.std)]
     return [bridge.rank, bridge.id, bridge.triage_class, *moments, bridge.governing, bridge.outside, bridge.next_input]
-
-
-def save_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    text = StringIO(newline="")
-    text.write(f"# {title}\r\n" if title else "")
-    write_csv(header, rows, text)
-    with whole_file(Path(path)) as file:
-        file.write(text.getvalue().encode())

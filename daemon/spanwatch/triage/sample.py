@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.triage.results import save_csv
+from spanwatch.csv_text import save_csv
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.surrogate.design import latin_hypercube

@@ -16,7 +16,7 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, State
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.sighting import Sighting
-from spanwatch_models.patterns.naming import name_for_deck
+from spanwatch_models.patterns.live import name_for_deck
 
 PERSISTENCE = 2  # windows in a row
 LEAST_FOUND_SHARE = 1 / 3  # of the reliable modes, for a window to vouch for the bridge

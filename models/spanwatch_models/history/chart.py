@@ -15,7 +15,6 @@ from spanwatch_models.history.normal import Normal
 from spanwatch_models.history.pools import stride
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
-from spanwatch_models.retrofit.jda import Kernel, adapt
 from spanwatch_models.retrofit.realignment import rows_to_realign
 from spanwatch_models.robust import nan_median
 
@@ -39,7 +38,7 @@ class Chart:
     references: Array  # and the log frequencies from which they count
     offsets: list[Array | None] = field(default_factory=list)  # (modes,) for each retrofit; None until it is fitted
 
-    def healthy(self, rows: Rows) -> Array:
+    def without_frost(self, rows: Rows) -> Array:
         """The corrected shifts to learn or try damage patterns on. Ice is far larger than those, so frost is blank."""
         return _without_frost(self.normal, rows, self.corrected)
 
@@ -77,7 +76,7 @@ def chart_history(
         if method == "realign":
             normal = _watch(chart, normal, rows, range(end, stop), resumed)
         else:
-            _watch_adapted(chart, rows, range(end, stop), resumed, "linear" if method == "jda" else "rbf")
+            _watch_adapted(chart, rows, range(end, stop), resumed, method)
     return chart
 
 
@@ -140,8 +139,11 @@ def _without_frost(normal: Normal, rows: Rows, shifts: Array) -> Array:
     return np.where((normal.temperatures_c(rows) < NEAR_FROST_C)[:, None], np.nan, shifts)
 
 
-def _watch_adapted(chart: Chart, rows: Rows, span: range, first_judged: int, kernel: Kernel) -> None:
+def _watch_adapted(chart: Chart, rows: Rows, span: range, first_judged: int, method: RetrofitMethod) -> None:
     """The paper's way: the median of a day's damage indices in JDA's latent space. It cannot judge a frost."""
+    from spanwatch_models.retrofit.jda import Kernel, adapt  # scipy takes longer to import than a table to judge
+
+    kernel: Kernel = "linear" if method == "jda" else "rbf"
     normal, step = chart.normal, stride(rows.row_h)
 
     def features(part: Rows) -> Array:

@@ -36,9 +36,8 @@ class Classifier:
     def train(cls, healthy: Array, shifts: Array, covariance: Array) -> Self:
         """Each class is the healthy samples (samples, modes), moved by its row of `shifts` (classes, modes)."""
         factor = np.linalg.cholesky(covariance)
-        healthy = np.where(
-            np.abs(healthy) < OUTLIER_STDS * robust_stds(healthy), healthy, 0
-        )  # they would repel for good
+        is_usual = np.abs(healthy) < OUTLIER_STDS * robust_stds(healthy)
+        healthy = np.where(is_usual, healthy, 0)  # outliers would repel a prototype for good
         noise, centres = (np.linalg.solve(factor, values.T).T for values in (healthy, shifts))
         classes = np.repeat(np.arange(len(shifts)), PROTOTYPES_PER_CLASS)
         steps, rng = STEPS_PER_PROTOTYPE * len(classes), np.random.default_rng(0)
@@ -55,7 +54,9 @@ class Classifier:
         margins = WILD_STDS * np.sqrt(np.diag(self.covariance))
         usable = (samples > self.prototypes.min(axis=0) - margins) & (samples < self.prototypes.max(axis=0) + margins)
         found = np.empty(len(samples), dtype=int)
-        kinds, kind_of = np.unique(usable, axis=0, return_inverse=True)
+        packed = np.packbits(usable, axis=1)  # numpy sorts bytes far faster than rows
+        _, firsts, kind_of = np.unique(packed.view(f"S{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        kinds = usable[firsts]
         for seen, rows in zip(kinds, np.split(np.argsort(kind_of), np.bincount(kind_of).cumsum()), strict=False):
             pulls = np.linalg.solve(self.covariance[seen][:, seen], self.prototypes[:, seen].T)
             nearness = samples[rows][:, seen] @ pulls - np.sum(self.prototypes[:, seen].T * pulls, axis=0) / 2
