@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from math import inf
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -277,5 +277,17 @@ class Spikes(FaultEvent):
         return SensorFault(self.period, column, self.kind, self.height_m_s2, self.per_hour)
 
 
-OnDeck = RegionLoss | Crack | Stiffening | AddedMass | SoftBearing | OpenHinge | GroundShaking | Strike
-Event = Frost | HeatWave | OnDeck | Dead | Gain | Noise | Clipping | Spikes | Swapped
+KINDS: dict[str, type[Timed]] = {
+    get_args(event.model_fields["kind"].annotation)[0]: event
+    for event in (
+        *(Frost, HeatWave, RegionLoss, Crack, Stiffening, AddedMass, SoftBearing, OpenHinge, GroundShaking, Strike),
+        *(Swapped, Dead, Gain, Noise, Clipping, Spikes),
+    )
+}
+
+
+def read_event(entry: object) -> Timed:
+    kind = str(entry.get("kind")).lower() if isinstance(entry, dict) else None
+    if kind not in KINDS:
+        raise ValueError(f"its kind must be one of {', '.join(KINDS)}")
+    return KINDS[kind].model_validate(entry)

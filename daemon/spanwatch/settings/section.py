@@ -1,15 +1,17 @@
 """What every table of the site file has in common."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic_core import PydanticCustomError
 
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
+    if re.search(r"^[A-Za-z]:|[\\\x00-\x1f]", str(path)):  # TOML reads the \n of "logger\new" as a new line
+        raise ValueError('is written as on Windows; give a path on this computer, with /, like "/mnt/logger"')
     try:
         return folder / path.expanduser()
     except RuntimeError:
@@ -30,18 +32,32 @@ Identifier = Annotated[str, AfterValidator(_be_an_identifier)]
 NUMBERS = (int, float, int | None, float | None)
 
 
+def _is_a_choice(annotation: Any) -> bool:
+    return any(get_origin(kind) is Literal for kind in (annotation, *get_args(annotation)))
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, frozen=True, validate_default=True, hide_input_in_errors=True
+        extra="forbid",
+        allow_inf_nan=False,
+        frozen=True,
+        validate_default=True,
+        hide_input_in_errors=True,
+        defer_build=True,  # a table that is only read as part of another needs no validator of its own
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _name_the_nearest_key(cls, table: Any) -> Any:
-        for key, content in table.items() if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                nearest = get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
-                raise ValueError(f"unknown key {key!r}; the nearest known one is {nearest[0]!r}")
-            if isinstance(content, bool) and cls.model_fields[key].annotation in NUMBERS:  # or true would count as 1
+    def _read_as_typed(cls, table: Any) -> Any:
+        """Refuses an unknown key before it can count as a missing one. A choice of words may be in any case."""
+        if not isinstance(table, dict):
+            return table
+        fields, words = cls.model_fields, {}
+        for key, content in table.items():
+            if key not in fields:
+                raise PydanticCustomError("unknown_key", "unknown key '{key}'", {"key": key, "known": [*fields]})
+            if isinstance(content, bool) and fields[key].annotation in NUMBERS:  # or true would count as 1
                 raise ValueError(f"{key} must be a number, not true or false")
-        return table
+            if isinstance(content, str) and _is_a_choice(fields[key].annotation):
+                words[key] = content.strip().lower()
+        return table | words

@@ -1,21 +1,20 @@
-"""The [simulation] table."""
+"""The [simulation] table. The simulator and its script load only when they are needed, since they load numpy."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from spanwatch.settings.script import DeckEvent, Event, SpellEvent, WiringEvent
+from spanwatch.settings.loading import ALL_DEFAULTS
 from spanwatch.settings.section import Section
-from spanwatch_drivers.protocol import Driver
-from spanwatch_drivers.simulated.script import DAY_S
-from spanwatch_drivers.simulated.weather import Climate
+from spanwatch.settings.service import DAY_S
 from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
     from spanwatch.settings.site import DeckSettings, Site
+    from spanwatch_drivers.protocol import Driver
     from spanwatch_drivers.simulated.bridge import SimulatedBridge
     from spanwatch_drivers.simulated.deck import DeckPlan
 
@@ -24,12 +23,18 @@ SAMPLES_PER_CYCLE = 2.5  # at the top of the band
 MAX_VALUES_PER_SECOND = 100_000
 
 
+def _read_event(entry: object) -> Section:
+    from spanwatch.settings.script import read_event
+
+    return read_event(entry)
+
+
 class WeatherSettings(Section):
-    mean_c: float = Field(Climate.mean_c, ge=-40, le=50)
-    seasonal_c: float = Field(Climate.seasonal_c, ge=-40, le=40)
-    daily_c: float = Field(Climate.daily_c, ge=0, le=30)
-    fronts_c: float = Field(Climate.fronts_c, ge=0, le=15)
-    lag_hours: float = Field(Climate.lag_hours, ge=0, le=48)
+    mean_c: float = Field(14, ge=-40, le=50)
+    seasonal_c: float = Field(8, ge=-40, le=40)
+    daily_c: float = Field(4, ge=0, le=30)
+    fronts_c: float = Field(2.5, ge=0, le=15)
+    lag_hours: float = Field(3, ge=0, le=48)
 
 
 class SimulationSettings(Section):
@@ -43,12 +48,14 @@ class SimulationSettings(Section):
     vehicles_per_hour: float = Field(600, ge=0, le=20_000)
     noise_m_s2_per_root_hz: NonNegativeFloat = 3e-5
     thermometers: tuple[Literal["air", "deck"], ...] = ("air",)
-    weather: WeatherSettings = WeatherSettings()
-    script: tuple[Annotated[Event, Field(discriminator="kind")], ...] = Field((), max_length=1000)
+    weather: WeatherSettings = ALL_DEFAULTS
+    script: tuple[Annotated[Any, BeforeValidator(_read_event)], ...] = Field((), max_length=1000)
 
     @field_validator("start", mode="before")
     @classmethod
     def _start_a_bare_date_at_utc_midnight(cls, start: Any) -> Any:
+        if isinstance(start, int | float):  # or 20260401 would count as seconds since 1970
+            raise ValueError("must be a date like 2026-04-01, or a time with its offset")
         return datetime(start.year, start.month, start.day, tzinfo=UTC) if type(start) is date else start
 
     def check(self, site: "Site") -> None:
@@ -69,8 +76,10 @@ class SimulationSettings(Section):
 
     def simulate(self, site: "Site", start_utc: datetime | None = None) -> "SimulatedBridge":
         """The site's bridge as built. With no start here or in the table, the data folder keeps one."""
+        from spanwatch.settings.script import SpellEvent, WiringEvent
         from spanwatch_drivers.simulated.bridge import Conditions, SimulatedBridge
         from spanwatch_drivers.simulated.driver import kept_start
+        from spanwatch_drivers.simulated.weather import Climate
 
         self.check(site)
         plans = [plan for structure in site.structures for plan in self._plans(site, structure)]
@@ -90,6 +99,7 @@ class SimulationSettings(Section):
         return SimulatedBridge(plans, start_utc, conditions)
 
     def _plans(self, site: "Site", structure: "DeckSettings") -> Iterator["DeckPlan"]:
+        from spanwatch.settings.script import DeckEvent
         from spanwatch_drivers.simulated.deck import DeckPlan
 
         events = [event for event in self.script if isinstance(event, DeckEvent)]
@@ -99,7 +109,7 @@ class SimulationSettings(Section):
             top_hz = deck.identification.max_frequency_hz
             yield DeckPlan(deck.id, deck.bridge.girder(), deck.sensors, deck.columns, top_hz, changes)
 
-    def open(self, site: "Site") -> Driver:
+    def open(self, site: "Site") -> "Driver":
         from spanwatch_drivers.simulated.driver import SimulatedDriver
 
         live = self.speed == 1 and self.start is None
