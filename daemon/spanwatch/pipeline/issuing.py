@@ -40,6 +40,7 @@ class Issuer:
     live: bool
 
     def draft(self, measurement: Measurement, degrees_c: dict[str, float] | None = None) -> Draft:
+        measurement = measurements.as_kept(measurement)
         start, revision = measurement.start_utc, baselines.revision(self.db)
         if degrees_c is None:
             degrees_c = temperatures.temperatures_c(self.db, start, start + self.site.acquisition.window)

@@ -6,7 +6,7 @@ The dataclasses' field names are the format, which is part of the database's. A 
 import json
 import zlib
 from collections.abc import Sequence
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from datetime import datetime
 from functools import cache
 from types import UnionType
@@ -20,12 +20,21 @@ from spanwatch.settings.site import Site
 from spanwatch.store.database import Database, value
 from spanwatch.strict_json import iso_utc
 
+FIGURES, SHAPE_FIGURES = 7, 5
 _hints = cache(get_type_hints)
 
 
+def as_kept(measurement: Measurement) -> Measurement:
+    """Rounded far below any mode's scatter, which takes a third of the room.
+
+    A window is judged from this from the first, so that judging it again gives the very same result.
+    """
+    plain = json.loads(_to_json(measurement.decks), parse_float=lambda text: _rounded(float(text), FIGURES))
+    return replace(measurement, decks=rebuilt(tuple[DeckMeasurement, ...], plain))
+
+
 def keep(db: Database, site: Site, measurement: Measurement) -> None:
-    text = json.dumps({"channels": _channels(site), "decks": measurement.decks}, default=_plain, separators=(",", ":"))
-    content = zlib.compress(text.encode())
+    content = zlib.compress(_to_json({"channels": _channels(site), "decks": measurement.decks}).encode())
     db.execute("replace into measurements values (?, ?)", (iso_utc(measurement.start_utc), content))
 
 
@@ -50,10 +59,20 @@ def rebuilt(kind: Any, plain: Any) -> Any:
     return np.array(plain["real"]) + 1j * np.array(plain["imag"]) if isinstance(plain, dict) else np.array(plain)
 
 
+def _to_json(content: object) -> str:
+    return json.dumps(content, default=_plain, separators=(",", ":"))
+
+
 def _plain(thing: Any) -> Any:
     if is_dataclass(thing):
         return vars(thing)
-    return {"real": thing.real, "imag": thing.imag} if np.iscomplexobj(thing) else thing.tolist()
+    if np.iscomplexobj(thing):
+        return {part: [_rounded(x, SHAPE_FIGURES) for x in getattr(thing, part).tolist()] for part in ("real", "imag")}
+    return thing.tolist()
+
+
+def _rounded(number: float, figures: int) -> float:
+    return float(f"{number:.{figures}g}")
 
 
 def _channels(site: Site) -> list[list[str]]:
