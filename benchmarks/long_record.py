@@ -70,14 +70,15 @@ def _add_window(tables, start, decks, spells, modes, setup, rng):
         verdicts.append(key | {"state": state, "reason": _reason(own[-1], deck) if own else REASONS[state]})
         is_compared = state not in ("learning", "no_data")
         tables["deck_windows"].append(
-            verdicts[-1] | {"novelty": novelty if is_compared else None, "provisional": state == "learning"}
+            verdicts[-1]
+            | {"novelty": novelty if is_compared else None, "provisional": state == "learning", "findings": "[]"}
         )
         if state != "no_data":
             tables["modes"] += _modes(key, deck, modes, air_c, sum(losses.values()), is_compared, rng)
             tables["regions"] += _regions(key, deck, losses, rng) if state != "changed" else []
             tables["channel_windows"] += _channels(key, deck, days, state == "sensor_fault", rng)
     worst = min(verdicts, key=lambda verdict: WORST_FIRST.index(verdict["state"]))
-    origin = {"judged": iso_utc(start), "live": False, "setup": setup, "coverage": "[[[0,1800]],[]]"}
+    origin = {"judged": iso_utc(start), "live": False, "setup": setup, "coverage": "[[[0,1800]],[],0]"}
     tables["windows"].append(worst | origin | {"temperatures": json.dumps({"air": air_c})})
 
 

@@ -19,10 +19,9 @@ from results.support import (
     window,
     write_site,
 )
-from spanwatch import judging
 from spanwatch.alerts.actions import list_alerts
 from spanwatch.baseline.reset import reset_baseline
-from spanwatch.pipeline import Pipeline
+from spanwatch.pipeline import Pipeline, judging
 from spanwatch.settings.identification import IdentificationSettings
 from spanwatch.store.database import DiskFull, writing
 from spanwatch.store.outbox import Outbox

@@ -10,8 +10,8 @@ import pytest
 from results.processing import process
 from results.support import MQTT, at, published, query, run, states, vibration, window, write_site
 from spanwatch.alerts.actions import acknowledge, list_alerts, mute
-from spanwatch.baseline.declaring import declare_works
 from spanwatch.baseline.reset import reset_baseline
+from spanwatch.baseline.works import declare_works
 from spanwatch.coverage import Coverage
 from spanwatch.measurement import measure
 from spanwatch.pipeline import Pipeline
@@ -175,12 +175,13 @@ def test_an_interrupted_redo_changes_nothing(site):
     assert query(site, "select * from replaced_verdicts") == []
 
 
-def test_a_measurement_is_kept_to_the_last_bit(site):
+def test_a_measurement_is_recalled_to_the_last_bit_as_it_was_judged(site):
     samples = vibration(1)
     samples[100, 0] = 50
     one = window(99, samples)
     measured = measure(site.all_decks, one, Coverage.of(one))
-    measured = replace(measured, decks=(replace(measured.decks[0], coherences=(0.5, None)),))
+    exact = replace(measured, decks=(replace(measured.decks[0], coherences=(0.5, None)),))
+    measured = measurements.as_kept(exact)
 
     with writing(site.data_dir) as db:
         measurements.keep(db, site, measured)
@@ -189,6 +190,9 @@ def test_a_measurement_is_kept_to_the_last_bit(site):
     assert recalled.decks[0].coherences == (0.5, None)
     assert recalled.decks[0].identification.faults == measured.decks[0].identification.faults != ()
     np.testing.assert_equal(asdict(recalled), asdict(measured))
+    for kept, found in zip(recalled.decks[0].identification.modes, exact.decks[0].identification.modes, strict=True):
+        assert kept.frequency_hz == pytest.approx(found.frequency_hz, rel=1e-6)
+        assert kept.shape == pytest.approx(found.shape, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", ["Jos\udce9", "\x1b[2J"])

@@ -3,7 +3,7 @@
 import pytest
 
 from results.support import query, states
-from spanwatch.baseline.declaring import declare_works
+from spanwatch.baseline.works import declare_works
 from spanwatch.pipeline import Pipeline
 from stored.beam import at
 from stored.test_released import window

@@ -2,13 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from spanwatch import messages
 from spanwatch.alerts.book import AlertBook, open_alerts, public, read_alerts
 from spanwatch.alerts.targets import load_targets
 from spanwatch.settings.site import Site
 from spanwatch.store import audit
 from spanwatch.store.database import Database, Row, database_path, reading, require_database, set_fact, writing
-from spanwatch.store.outbox import enqueue
+from spanwatch.store.outbox import log_event
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 
@@ -63,7 +62,7 @@ def send_test(site: Site) -> tuple[dict[str, bool], bool]:
         require_database(site.data_dir)
     if is_queued := bool(site.mqtt) and database_path(site.data_dir).exists():
         with writing(site.data_dir) as db:
-            enqueue(db, site, "event", messages.event("test", text, datetime.now(UTC)))
+            log_event(db, site, "test", text, datetime.now(UTC))
     return {target.name: target.send(f"{site.site.id}: test", text, "notice") for target in targets}, is_queued
 
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from spanwatch import messages
 from spanwatch.alerts.book import AlertBook, open_alerts
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.settings.site import Site
 from spanwatch.store import audit, baselines
 from spanwatch.store.database import require_database, writing
-from spanwatch.store.outbox import enqueue
+from spanwatch.store.outbox import log_event
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def reset_baseline(site: Site, deck_id: str | None, by: str, reason: str = "") -
         retired = baselines.recall(db, deck_id).baseline_id
         audit.record(db, "baseline_reset", by, reason, now, deck_id)
         because, closed = start_afresh(AlertBook(db, site, now), deck_id, by, reason)
-        enqueue(db, site, "event", messages.event("baseline_reset", f"Deck {deck_id}: {because}", now))
+        log_event(db, site, "baseline_reset", f"Deck {deck_id}: {because}", now)
     return Reset(deck_id, retired, closed)
 
 

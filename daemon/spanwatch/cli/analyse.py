@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spanwatch.cli.alerts import by_option, reason_option
+from spanwatch.cli.acts import by_option, reason_option
 from spanwatch.cli.common import FILE, json_option, print_json, progress_bar, site_argument
 from spanwatch.cli.workers import scheduler_option, workers_option
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from spanwatch.cli.alerts import by_option, reason_option
+from spanwatch.cli.acts import ActsGroup, by_option, reason_option
 from spanwatch.cli.common import deck_option, json_option, print_json, print_table, site_argument
 from spanwatch.cli.works import END_HELP, decks_option, declare_and_print, from_option
 
 
-@click.group("baseline")
+@click.group("baseline", cls=ActsGroup)
 def command() -> None:
     """See or change what counts as normal."""
 
@@ -21,6 +21,7 @@ def command() -> None:
 @json_option
 def show(site_file: Path, deck_id: str | None, as_json: bool) -> None:
     """Describe the baseline, and list the earlier ones."""
+    from spanwatch.alerts.wording import local_time
     from spanwatch.baseline.show import show_baselines
     from spanwatch.settings.site import load_site
 
@@ -34,7 +35,13 @@ def show(site_file: Path, deck_id: str | None, as_json: bool) -> None:
         if deck.history:
             click.echo()
             rows = [
-                (b["id"], b["since"], b["cause"], b["retired"] or "in use", b["retired_because"] or "")
+                (
+                    b["id"],
+                    local_time(site, b["since"]),
+                    b["cause"],
+                    local_time(site, b["retired"]) if b["retired"] else "in use",
+                    b["retired_because"] or "",
+                )
                 for b in deck.history
             ]
             print_table(["Baseline", "Since", "Origin", "Retired", "Why"], rows)
@@ -59,11 +66,12 @@ def reset(site_file: Path, deck_id: str | None, reason: str, by: str, as_json: b
     if as_json:
         print_json(done)
         return
-    click.echo(f"Deck {done.deck} learns a new baseline from its next {site.baseline.days:g} day(s) of data.")
+    period = "day" if site.baseline.days == 1 else f"{site.baseline.days:g} days"
+    click.echo(f"Deck {done.deck} learns a new baseline from its next {period} of data.")
     if done.retired_baseline:
         click.echo(f"Baseline {done.retired_baseline} stays on record.")
     for alert_id in done.closed_alerts:
-        click.echo(f"Alert {alert_id} is closed.")
+        click.echo(f"Alert {alert_id} is closed, and what it found now counts as normal.")
 
 
 @command.command()

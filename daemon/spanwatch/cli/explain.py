@@ -9,12 +9,12 @@ from spanwatch.cli.common import json_option, print_json, site_argument
 
 @click.command("explain")
 @site_argument
-@click.argument("time", metavar="TIME")
+@click.argument("time", metavar="[TIME]", required=False)
 @json_option
-def command(site_file: Path, time: str, as_json: bool) -> None:
+def command(site_file: Path, time: str | None, as_json: bool) -> None:
     """Say why the window that holds TIME got its verdict.
 
-    TIME is in the site's time zone, unless it ends in Z or an offset.
+    TIME is in the site's time zone, unless it ends in Z or an offset. Leave it out for the newest window.
     """
     from spanwatch.records.explain import explain
     from spanwatch.records.explain_wording import explanation_lines
@@ -22,9 +22,7 @@ def command(site_file: Path, time: str, as_json: bool) -> None:
     from spanwatch.times import typed_time
 
     site = load_site(site_file)
-    time_utc = typed_time(site, time, "TIME")
-    assert time_utc is not None
-    record = explain(site, time_utc)
+    record = explain(site, typed_time(site, time, "TIME"))
     if as_json:
         print_json(record)
     else:

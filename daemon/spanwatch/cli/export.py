@@ -4,12 +4,16 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from spanwatch.cli.common import FILE, json_option, print_json, site_argument
+
+if TYPE_CHECKING:
+    from spanwatch.settings.site import Site
 
 VIEWS = (
     *("verdicts", "frequencies", "stiffness", "alerts", "shapes", "channels", "deck_verdicts", "temperatures"),
@@ -50,33 +54,38 @@ def command(site_file: Path, what: str, out: Path, first: str | None, last: str 
     from spanwatch.times import typed_time
     from spanwatch_models.errors import InputError
 
-    site, is_printed, is_miniseed = load_site(site_file), str(out) == "-", out.suffix.lower() in MINISEED
+    site, is_printed = load_site(site_file), str(out) == "-"
     since, until = typed_time(site, first, "--from"), typed_time(site, last, "--until", is_end=True)
     if since and until and since >= until:
         raise InputError(f"--until ({last}) must be later than --from ({first}).")
-    if not (out.suffix.lower() == ".csv" or (is_miniseed and what == "raw") or (is_printed and not as_json)):
+    if is_printed and as_json:
+        raise InputError("`-` prints CSV, so leave out --json, or give a file.")
+    if not is_printed and out.suffix.lower() not in (".csv", *(MINISEED if what == "raw" else ())):
         raise InputError(f"{out}: give a file that ends in .csv{' or .mseed' * (what == 'raw')}.")
-    stations: dict[str, str] = {}
-    if what != "raw":
-        with text_output(out) as file:
-            count = export_view(site, what, since, until, file)
+    if what == "raw":
+        count, stations = _export_raw(site, since, until, out)
     else:
-        from spanwatch.records import export_raw as raw
-        from spanwatch_models.files import whole_file
-
-        if is_miniseed:
-            with whole_file(out) as binary:
-                count, stations = (
-                    raw.write_miniseed(site, raw.raw_blocks(site, since, until), binary),
-                    raw.stations(site),
-                )
-        else:
-            with text_output(out) as file:
-                count = raw.write_raw_csv(site, raw.raw_blocks(site, since, until), file)
+        with text_output(out) as file:
+            count, stations = export_view(site, what, since, until, file), {}
     if as_json:
         print_json({"file": out, "rows": count, "stations": stations})
     elif not is_printed:
-        click.echo(f"Wrote {count} {'samples a channel' if what == 'raw' else 'row(s)'} to {out}.")
+        click.echo(f"Wrote {out}. {'Samples of each channel' if what == 'raw' else 'Rows'}: {count:,}.")
+        if not count and (since or until):
+            click.echo(f"The view {what} has nothing in that period. Check --from and --until.")
         for name, station in stations.items():
             if name.upper() != station:
                 click.echo(f"  Station {station} is channel {name}.")
+
+
+def _export_raw(site: "Site", since: datetime | None, until: datetime | None, out: Path) -> tuple[int, dict[str, str]]:
+    """Returns how many samples, and each channel's station in miniSEED."""
+    from spanwatch.records.export_raw import raw_blocks, stations, write_miniseed, write_raw_csv
+    from spanwatch_models.files import whole_file
+
+    blocks = raw_blocks(site, since, until)
+    if out.suffix.lower() in MINISEED:
+        with whole_file(out) as binary:
+            return write_miniseed(site, blocks, binary), stations(site)
+    with text_output(out) as file:
+        return write_raw_csv(site, blocks, file), {}

@@ -1,17 +1,16 @@
 """`spanwatch fleet`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from spanwatch.cli.alerts import by_option
-from spanwatch.cli.common import FILE, json_option, print_json, print_table
+from spanwatch.cli.acts import by_option
+from spanwatch.cli.common import FILE, json_option, print_json
 from spanwatch.cli.export import text_output
 from spanwatch.cli.run import log_to_standard_error, stop_on_signals
 
@@ -23,6 +22,7 @@ VIEWS = (
     *("sites", "verdicts", "frequencies", "stiffness", "alerts", "shapes", "channels", "deck_verdicts", "events"),
     *("event_log", "health", "outages", "audit", "replaced_verdicts", "missing_messages", "set_aside"),
 )
+WAIT = click.FloatRange(0, 3600)
 until_option = click.option("--until", metavar="TIME", help="The period's end. A date includes that day.")
 hub_argument = click.argument("hub_file", metavar="HUB", type=FILE)
 reason_option = click.option("--reason", metavar="TEXT", required=True, help="Why, for the record.")
@@ -62,12 +62,7 @@ def list_(hub_file: Path, site_id: str | None, with_retired: bool, as_json: bool
             register.require(db, site_id)
         now = datetime.now(UTC)
         sites, problem = standings(db, now, site_id, with_retired or bool(site_id)), hub_problem(db, now)
-    if as_json:
-        print_json({"hub_problem": problem, "sites": sites})
-    else:
-        click.echo(
-            "\n".join(filter(None, [problem, *standing_lines(sites), "No bridge has been heard yet." * (not sites)]))
-        )
+    _answer(as_json, {"hub_problem": problem, "sites": sites}, standing_lines(sites), problem)
 
 
 @command.command()
@@ -76,15 +71,7 @@ def list_(hub_file: Path, site_id: str | None, with_retired: bool, as_json: bool
 @click.argument("alert")
 @by_option
 @reason_option
-@click.option(
-    "--wait",
-    "wait_s",
-    metavar="SECONDS",
-    type=click.FloatRange(0, 3600),
-    default=30,
-    show_default=True,
-    help="For the site's answer.",
-)
+@click.option("--wait", "wait_s", metavar="SECONDS", type=WAIT, default=30, show_default=True, help="For its answer.")
 @json_option
 def ack(hub_file: Path, site_id: str, alert: str, by: str, reason: str, wait_s: float, as_json: bool) -> None:
     """Acknowledge a site's ALERT by its number, or the hub's own with the word `silent`.
@@ -99,47 +86,32 @@ def ack(hub_file: Path, site_id: str, alert: str, by: str, reason: str, wait_s: 
     if alert.lower() == "silent":
         act = acts.acknowledge_silence(hub, site_id, by, reason)
     elif alert.isdecimal() and len(alert) < 20:
-        act = acts.await_outcome(hub, acts.acknowledge(hub, site_id, int(alert), by, reason), wait_s)
+        act = acts.acknowledge(hub, site_id, int(alert), by, reason)
+        if act["outcome"] == "waiting" and wait_s:
+            click.echo(f"Waiting up to {wait_s:g} s for {site_id} to answer.", err=True)
+        act = acts.await_outcome(hub, act, wait_s)
     else:
         raise click.BadParameter("give the alert's number, or the word silent.", param_hint="ALERT")
-    if as_json:
-        print_json(act)
-    else:
-        click.echo(acknowledgement(act))
+    _answer(as_json, act, [acknowledgement(act)])
     if act["outcome"] != "done":
         raise SystemExit(1)
 
 
 @command.command()
 @hub_argument
-@click.option(
-    "--from", "since", metavar="TIME", help="The period's start.  [default: three days before its last shock]"
-)
+@click.option("--from", "since", metavar="TIME", help="The period's start.  [default: 3 days before its last shock]")
 @until_option
 @json_option
 def quake(hub_file: Path, since: str | None, until: str | None, as_json: bool) -> None:
     """Rank the bridges that felt an earthquake, in the order in which to inspect them."""
     from spanwatch.fleet.quakes import rank
     from spanwatch.fleet.standing import hub_problem
+    from spanwatch.fleet.wording import ranking_lines
 
     with _reading(hub_file) as (hub, db):
         now = datetime.now(UTC)
         ranking, problem = rank(db, now, *_period(hub, since, until)), hub_problem(db, now)
-    if as_json:
-        print_json({"hub_problem": problem} | asdict(ranking))
-        return
-    if problem:
-        click.echo(problem)
-    if not ranking.bridges:
-        click.echo(f"No bridge has reported an earthquake{' in that period' * bool(since or until)}.")
-        return
-    again = f", and last at {ranking.last}" * (ranking.last != ranking.first)
-    click.echo(f"Shaking began at {ranking.first}{again}. Inspect in this order:")
-    table = [
-        (place, site.site, "unknown" if site.peak_m_s2 is None else f"{site.peak_m_s2:.2f}", site.shocks, site.words)
-        for place, site in enumerate(ranking.bridges, 1)
-    ]
-    print_table(("", "site", "peak m/s²", "shocks", "finding"), table)
+    _answer(as_json, {"hub_problem": problem} | vars(ranking), ranking_lines(ranking, hub.hub.timezone), problem)
 
 
 @command.command()
@@ -155,10 +127,7 @@ def retire(hub_file: Path, site_id: str, undo: bool, by: str, reason: str, as_js
     from spanwatch.fleet.settings import load_hub
 
     act = acts.retire(load_hub(hub_file), site_id, by, reason, undo)
-    if as_json:
-        print_json(act)
-    else:
-        click.echo(f"{site_id} is expected again." if undo else f"{site_id} is retired. Its history is kept.")
+    _answer(as_json, act, [f"{site_id} is expected again." if undo else f"{site_id} is retired. Its history is kept."])
 
 
 @command.command(epilog=f"The views are {', '.join(VIEWS)}.")
@@ -180,10 +149,8 @@ def export(
         raise click.BadParameter("give a file that ends in .csv.", param_hint="FILE")
     with _reading(hub_file) as (hub, db), text_output(out) as file:
         count = export_view(db, view, site_id, *_period(hub, since, until), file)
-    if as_json:
-        print_json({"file": out, "rows": count})
-    elif not is_printed:
-        click.echo(f"Wrote {count} row(s) to {out}.")
+    if not is_printed:
+        _answer(as_json, {"file": out, "rows": count}, [f"Wrote {count} row(s) to {out}."])
 
 
 @command.command("set-aside")
@@ -191,17 +158,13 @@ def export(
 @json_option
 def set_aside(hub_file: Path, as_json: bool) -> None:
     """Show how many messages were refused and why, and the newest of them."""
+    from spanwatch.fleet.standing import refusal_counts
+    from spanwatch.fleet.wording import refusal_lines
     from spanwatch.store.database import rows
 
     with _reading(hub_file) as (_, db):
-        counts = dict(db.execute("select cause, messages from refused_counts").fetchall())
-        newest = rows(db, "select * from set_aside")[::-1]
-    if as_json:
-        print_json({"counts": counts, "messages": newest})
-        return
-    click.echo(f"Set aside: {', '.join(f'{count:,} {cause}' for cause, count in counts.items()) or 'nothing'}.")
-    for message in newest[:20]:
-        click.echo("{time} {topic}, {bytes:,} bytes: {detail}".format(**message))
+        counts, newest = refusal_counts(db), rows(db, "select * from set_aside")[::-1]
+    _answer(as_json, {"counts": counts, "messages": newest}, refusal_lines(counts, newest))
 
 
 @command.command()
@@ -216,12 +179,17 @@ def test(hub_file: Path, as_json: bool) -> None:
         raise click.UsageError(f"The hub's alerts have nowhere to go. Give urls_file under [alerts] in {hub_file}.")
     text = "This is a test of the hub's alerts. Nothing needs to be done."
     took = {target.name: target.send("spanwatch hub: test", text, "notice") for target in targets}
-    if as_json:
-        print_json({"targets": [{"target": name, "delivered": ok} for name, ok in took.items()]})
-    else:
-        click.echo("\n".join(f"Target {name}: {'delivered' if ok else 'FAILED'}." for name, ok in took.items()))
+    lines = [f"Target {name}: {'delivered' if ok else 'FAILED'}." for name, ok in took.items()]
+    _answer(as_json, {"targets": [{"target": name, "delivered": ok} for name, ok in took.items()]}, lines)
     if not all(took.values()):
         raise SystemExit(1)
+
+
+def _answer(as_json: bool, report: object, lines: Iterable[str], warning: str | None = None) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join([warning, *lines] if warning else lines))
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from spanwatch.cli.alerts import by_option, reason_option
+from spanwatch.cli.acts import ActsGroup, by_option, reason_option
 from spanwatch.cli.common import json_option, print_json, site_argument
 
 
-@click.group("sensor")
+@click.group("sensor", cls=ActsGroup)
 def command() -> None:
     """Tell spanwatch of a new sensor."""
 
@@ -25,7 +25,7 @@ def replace(site_file: Path, channels: tuple[str, ...], at: str | None, reason: 
 
     The other channels watch the bridge meanwhile. The new sensor must sit where the old one did.
     """
-    from spanwatch.baseline.declaring import replace_sensors
+    from spanwatch.baseline.sensors import replace_sensors
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 

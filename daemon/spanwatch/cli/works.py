@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from spanwatch.cli.alerts import by_option, reason_option
+from spanwatch.cli.acts import ActsGroup, by_option, reason_option
 from spanwatch.cli.common import json_option, print_json, print_table, site_argument
 
 decks_option = click.option("--deck", "deck_id", metavar="ID", help="Only this deck.  [default: all]")
@@ -13,7 +13,7 @@ from_option = click.option("--from", "start", metavar="TIME", help="When the wor
 END_HELP = "When they end. A date includes that day."
 
 
-@click.group("works")
+@click.group("works", cls=ActsGroup)
 def command() -> None:
     """Declare resurfacing and other works."""
 
@@ -45,7 +45,7 @@ def declare_and_print(
     is_retrofit: bool,
 ) -> None:
     from spanwatch.alerts.wording import local_time
-    from spanwatch.baseline.declaring import alerts_before, declare_works
+    from spanwatch.baseline.works import alerts_before, declare_works
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 
@@ -77,7 +77,7 @@ def declare_and_print(
 def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: str, as_json: bool) -> None:
     """End declared works or a retrofit early, and take back any that have not begun."""
     from spanwatch.alerts.wording import local_time
-    from spanwatch.baseline.declaring import end_works
+    from spanwatch.baseline.works import end_works
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
 
@@ -96,14 +96,19 @@ def end(site_file: Path, at: str | None, deck_id: str | None, reason: str, by: s
 @json_option
 def list_(site_file: Path, as_json: bool) -> None:
     """List the works, retrofits and new sensors that have been declared."""
+    from spanwatch.alerts.wording import local_time
     from spanwatch.baseline.declaring import list_declared
     from spanwatch.settings.site import load_site
 
-    declared = list_declared(load_site(site_file))
+    site = load_site(site_file)
+    declared = list_declared(site)
     if as_json:
         print_json({"declared": declared})
     elif declared:
-        rows = [(d.deck, f"{d.kind} {d.channel or ''}", d.start, d.end, d.by, d.why) for d in declared]
+        rows = [
+            (d.deck, f"{d.kind} {d.channel or ''}", local_time(site, d.start), local_time(site, d.end), d.by, d.why)
+            for d in declared
+        ]
         print_table(["Deck", "What", "From", "Until", "By", "Why"], rows)
     else:
         click.echo("Nothing has been declared.")

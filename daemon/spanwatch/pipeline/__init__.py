@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Self, TypeVar
 
-from spanwatch import messages
 from spanwatch.alerts import grounds, rules
 from spanwatch.alerts.book import AlertBook
 from spanwatch.coverage import Coverage
@@ -191,6 +190,7 @@ class Pipeline:
 
     def _start(self) -> int:
         check_same_window(self._db, self.site)
+        database.set_fact(self._db, "window_minutes", self.site.acquisition.window_minutes)
         site_changes.check_enough_channels(self._db, self.site)
         for judge in self._judges:  # a newer format is refused now, not at every window
             judge.load(self._db, baselines.recall(self._db, judge.deck.id))
@@ -212,7 +212,7 @@ class Pipeline:
         )
         log.warning("%s", message)
         if self.live:
-            outbox.enqueue(self._db, self.site, "event", messages.event("unused_data", message, now))
+            outbox.log_event(self._db, self.site, "unused_data", message, now)
 
     def _count_unused(self, start_utc: datetime, cause: results.UnusedCause, seconds: float) -> None:
         why = "that window has its verdict" if cause == "late" else "that time lies in the future; check the clocks"
@@ -221,7 +221,7 @@ class Pipeline:
         def work() -> None:
             if results.note_unused(self._db, start_utc, cause, seconds) and self.live:
                 log.warning("%s", message)
-                outbox.enqueue(self._db, self.site, "event", messages.event("unused_data", message, self._clock()))
+                outbox.log_event(self._db, self.site, "unused_data", message, self._clock())
 
         self._write(work)
 

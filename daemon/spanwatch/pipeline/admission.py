@@ -8,7 +8,7 @@ from typing import Literal
 from spanwatch.coverage import Coverage
 from spanwatch.settings.site import Site
 from spanwatch.store import baselines, results
-from spanwatch.store.database import Database, database_path, fact, set_fact
+from spanwatch.store.database import Database, database_path, fact
 from spanwatch.windows import Grid
 from spanwatch_drivers.wall_clock import AHEAD_OF_THE_CLOCK
 from spanwatch_models.errors import InputError
@@ -68,11 +68,9 @@ def gaps_beside(db: Database, start_utc: datetime, grid: Grid) -> Iterator[Gap]:
 
 def check_same_window(db: Database, site: Site) -> None:
     """Refuse a site file whose windows do not continue those of the database."""
-    path, minutes = database_path(site.data_dir), site.acquisition.window_minutes
-    if (stored := fact(db, "window_minutes")) != minutes:
-        if results.last_start(db) is not None:
-            raise InputError(
-                f"acquisition.window_minutes is {minutes:g}, but {path} holds windows of {stored:g} minutes. "
-                f"Set it back to {stored:g}, or start a new record with another site.data_dir."
-            )
-        set_fact(db, "window_minutes", minutes)
+    minutes, stored = site.acquisition.window_minutes, fact(db, "window_minutes")
+    if stored not in (None, minutes) and results.last_start(db) is not None:
+        raise InputError(
+            f"acquisition.window_minutes is {minutes:g}, but {database_path(site.data_dir)} holds windows of "
+            f"{stored:g} minutes. Set it back to {stored:g}, or start a new record with another site.data_dir."
+        )

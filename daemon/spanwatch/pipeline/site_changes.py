@@ -4,12 +4,12 @@ import json
 from datetime import datetime
 from typing import Any
 
-from spanwatch import messages
 from spanwatch.baseline import declaring
+from spanwatch.baseline.sensors import what_follows
 from spanwatch.settings.site import Deck, Site
 from spanwatch.store import audit, baselines
 from spanwatch.store.database import Database, database_path, value
-from spanwatch.store.outbox import enqueue
+from spanwatch.store.outbox import log_event
 from spanwatch_models.errors import InputError
 
 BY = "the site file"
@@ -46,7 +46,7 @@ def take_over(db: Database, site: Site, setup_id: int, now: datetime) -> list[st
             audit.record(
                 db, "settings_changed", BY, told[-1][: audit.LONGEST_REASON], now, deck.id, {"setup": setup_id}
             )
-            enqueue(db, site, "event", messages.event("settings_changed", told[-1], now))
+            log_event(db, site, "settings_changed", told[-1], now)
     return told
 
 
@@ -84,7 +84,7 @@ def _consequences(
         declaring.record(db, site, deck, "sensor_replace", BY, "its settings changed", start, start, name)
     if baselines.recall(db, deck.id).baseline_id is None:
         return f"{said} Learning {'starts again' if altered or list(old) != list(new) else 'goes on'}."
-    said += f" {declaring.what_follows(db, deck, altered)}" if altered else " The baseline carries over."
+    said += f" {what_follows(db, deck, altered)}" if altered else " The baseline carries over."
     if added := [name for name in new if name not in old]:
         said += (
             f" To have {', '.join(added)} compared too, run `spanwatch sensor replace`, which learns a new baseline."

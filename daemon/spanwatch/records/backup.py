@@ -39,6 +39,11 @@ class Manifest(BaseModel):
     sha256: dict[str, str] = {}  # by path within the folder
 
 
+def shares_a_disk(site: Site, folder: Path) -> bool:
+    """As when a USB disk was not mounted."""
+    return folder.stat().st_dev == site.data_dir.stat().st_dev
+
+
 def back_up(site: Site, site_file: Path, folder: Path, with_archive: bool = False) -> Manifest:
     """Safe beside a running daemon.
 
@@ -47,6 +52,8 @@ def back_up(site: Site, site_file: Path, folder: Path, with_archive: bool = Fals
     database.require_database(site.data_dir)
     if folder.exists():  # even an empty one: it may be another disk's mount point, and the draft is made beside it
         raise InputError(f"{folder} exists already. Give a new folder for each backup, such as one within it.")
+    if folder.resolve().is_relative_to((site.data_dir / "archive").resolve()):
+        raise InputError(f"{folder} lies within the archive that it would copy. Give a folder on another disk.")
     with _scratch(folder.absolute().parent) as draft:
         copy = draft / "backup"
         _copy(site_file, copy / SITE_FILE)
@@ -65,7 +72,12 @@ def back_up(site: Site, site_file: Path, folder: Path, with_archive: bool = Fals
 
 def restore(site: Site, folder: Path) -> tuple[Manifest, Path | None]:
     """With the daemon stopped. Also returns the folder that keeps what the backup replaced. Raw data stays."""
-    manifest, data_dir = _checked(site, folder), site.data_dir
+    if (data_dir := site.data_dir).resolve().is_relative_to(folder.resolve()):
+        raise InputError(
+            f"That would restore into {data_dir}, which is within the backup itself. Copy the backup's {SITE_FILE} to "
+            "where the site is to run, and name that copy."
+        )
+    manifest = _checked(site, folder)
     with exclusive(data_dir), _scratch(data_dir) as draft:
         names = [
             name for name in manifest.sha256 if name != SITE_FILE and not ("/" in name and (data_dir / name).exists())

@@ -4,8 +4,9 @@ import json
 from datetime import datetime
 
 from spanwatch.alerts.wording import local_time
+from spanwatch.coverage import Coverage
 from spanwatch.settings.site import Site
-from spanwatch.store import audit
+from spanwatch.store import audit, baselines
 from spanwatch.store.database import Database, Row, first_row, reading, require_database, rows, value
 from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid
@@ -14,15 +15,15 @@ from spanwatch_models.errors import InputError
 JSON_COLUMNS = ("settings", "temperatures", "findings", "faults")
 
 
-def explain(site: Site, time_utc: datetime) -> Row:
-    """All that is on record for the window that holds this time."""
+def explain(site: Site, time_utc: datetime | None = None) -> Row:
+    """All that is on record for the window that holds this time, or for the newest."""
     require_database(site.data_dir)
     with reading(site.data_dir) as db:
         verdict = _verdict_at(db, site, time_utc)
         start = verdict["window_start"]
         end = iso_utc(datetime.fromisoformat(start) + site.acquisition.window)
         origin = _select(db, "judged, version, settings, temperatures from deck_verdicts", start)[0]
-        coverage = value(db, "select coverage from windows where window_start = ?", start)
+        coverage = Coverage.from_json(value(db, "select coverage from windows where window_start = ?", start))
         decks, alerts = _decks(db, start), _alerts(db, start, end)
         unused = _select(db, "cause, seconds from unused_data", start)
         earlier = _select(db, "* from replaced_verdicts", start)
@@ -30,7 +31,7 @@ def explain(site: Site, time_utc: datetime) -> Row:
         return {
             **verdict,
             **origin,
-            "seconds_of_samples": round(sum(end - begin for begin, end in json.loads(coverage)[0]), 2),
+            "seconds_of_samples": round(coverage.seconds, 2),
             "unused_data": next(iter(unused), None),
             "decks": decks,
             "alerts": alerts,
@@ -39,15 +40,18 @@ def explain(site: Site, time_utc: datetime) -> Row:
         }
 
 
-def _verdict_at(db: Database, site: Site, time_utc: datetime) -> Row:
+def _verdict_at(db: Database, site: Site, time_utc: datetime | None) -> Row:
     """The one before it, within a gap so long that a single verdict stands for it."""
-    start = iso_utc(Grid(site.acquisition.window).start_of(time_utc))
     first, last = (value(db, f"select {end}(window_start) from windows") for end in ("min", "max"))
-    verdict = first_row(db, "select * from verdicts where window_start <= ? order by 1 desc limit 1", start)
-    if verdict is None or start > last:
-        held = f"from {local_time(site, first)} to {local_time(site, last)}" if first else "none yet"
-        raise InputError(f"No window holds {local_time(site, time_utc)}. The database has verdicts {held}.")
-    return verdict
+    if first is None:
+        raise InputError("No window has been judged yet, so there is nothing to explain.")
+    start = iso_utc(Grid(site.acquisition.window).start_of(time_utc)) if time_utc else last
+    if not first <= start <= last:
+        raise InputError(
+            f"No window holds {local_time(site, time_utc or start)}. The database has verdicts from "
+            f"{local_time(site, first)} to {local_time(site, last)}; leave TIME out for the newest."
+        )
+    return rows(db, "select * from verdicts where window_start <= ? order by 1 desc limit 1", start)[0]
 
 
 def _select(db: Database, what: str, start: str, *deck_id: str) -> list[Row]:
@@ -62,12 +66,9 @@ def _decks(db: Database, start: str) -> list[Row]:
         "regions": "region, mean, p05, p25, p50, p75, p95, damage_probability from stiffness",
         "channels": "channel, rms_m_s2, used, faults from channels",
     }
-    baseline = (
-        "select id, window_start as since, cause, surrogate, retired, retired_because from baselines where id = ?"
-    )
     return [
         deck
-        | {"baseline": first_row(db, baseline, deck["baseline"])}
+        | {"baseline": first_row(db, f"select {baselines.HISTORY} from baselines where id = ?", deck["baseline"])}
         | {name: _select(db, what, start, deck["deck"]) for name, what in parts.items()}
         for deck in _select(db, f"{columns} from deck_verdicts", start)
     ]

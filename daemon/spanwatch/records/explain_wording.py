@@ -97,7 +97,11 @@ def _settings_lines(settings: Row) -> Iterator[str]:
 
 def _pairs(table: dict[str, Any], prefix: str = "") -> str:
     return ", ".join(
-        _pairs(content, f"{name}.") if isinstance(content, dict) else f"{prefix}{name} = {content}"
+        _pairs(content, f"{name}.") if isinstance(content, dict) else f"{prefix}{name} = {_short(content)}"
         for name, content in table.items()
         if content not in (None, [], {})
     )
+
+
+def _short(setting: object) -> str:
+    return f"{setting:.10g}" if isinstance(setting, float) else str(setting)

@@ -10,6 +10,7 @@ from spanwatch.store.database import Database, Row, first_row, insert, rows, val
 from spanwatch.strict_json import iso_utc, to_json
 
 LEAP = timedelta(days=1)  # between windows: an outage, or else a wrong clock
+HISTORY = "id, window_start as since, cause, surrogate, retired, retired_because"
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,7 @@ def baseline_bytes(db: Database, baseline_id: int) -> bytes:
 
 
 def history(db: Database, deck_id: str) -> list[Row]:
-    sql = """select id, window_start as since, cause, surrogate, retired, retired_because
-             from baselines where deck = ? order by id"""
-    return rows(db, sql, deck_id)
+    return rows(db, f"select {HISTORY} from baselines where deck = ? order by id", deck_id)
 
 
 def forget(db: Database, deck_id: str, because: str, now: datetime) -> None:

@@ -50,6 +50,10 @@ def enqueue(
     insert(db, "outbox", [{"seq": seq, "topic": topic, "payload": payload, "retain": retain, "priority": priority}])
 
 
+def log_event(db: Database, site: Site, kind: str, message: str, now: datetime) -> None:
+    enqueue(db, site, "event", messages.event(kind, message, now))
+
+
 def prune(db: Database, settled_before: datetime) -> None:
     db.execute("delete from event_records where rowid <= (select max(rowid) from event_records) - ?", (KEPT_EVENTS,))
     db.execute("delete from outbox where settled < ? and topic != 'layout'", (iso_utc(settled_before),))
@@ -158,7 +162,7 @@ class Outbox:
 
     def add_event(self, kind: str, message: str) -> None:
         with self._writing() as now:
-            enqueue(self._db, self._site, "event", messages.event(kind, message, now))
+            log_event(self._db, self._site, kind, message, now)
 
     def add_health(self, values: Mapping[str, object]) -> None:
         """Store the values for `status`, and publish them."""
