@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from spanwatch.alerts.book import open_alerts
 from spanwatch.alerts.grounds import STRUCTURAL
@@ -50,9 +51,12 @@ def site_problems(site: Site, db: Database, health: Row, now: datetime) -> list[
     return [{"kind": kind, "message": message} for kind, message in dict.fromkeys(found)]
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+
+
 def free_bytes(site: Site) -> int:
-    folder = site.data_dir.absolute()
-    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    return shutil.disk_usage(nearest_existing(site.data_dir)).free
 
 
 def _reported(site: Site, health: Row, now: datetime) -> Iterator[Problem]:

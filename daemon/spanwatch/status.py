@@ -26,6 +26,7 @@ PARTS = {
     "broker": "Broker",
     "dashboard": "Dashboard",
 }
+UNWATCHED = "The bridge is not being watched."
 SILENT_AFTER = timedelta(minutes=3)  # the daemon reports every minute
 DaemonState = Literal["running", "stopped", "silent"]
 
@@ -82,40 +83,6 @@ def site_status(site: Site, now: datetime | None = None) -> Status:
         )
 
 
-def status_lines(site: Site, status: Status) -> Iterator[str]:
-    yield from _verdict_lines(site, status)
-    yield from (f"PROBLEM ({problem['kind']}): {problem['message']}" for problem in status.problems)
-    for alert in status.alerts:
-        yield f"Alert {alert['id']} ({standing(site, alert)}): {alert['message']}"
-    if not status.alerts:
-        yield "No open alerts."
-    if status.muted_until:
-        yield f"Pages are muted until {local_time(site, status.muted_until)}."
-    waiting = [f"{count} {name.replace('_', ' ')}" for name, count in status.backlog.items() if count]
-    yield f"Backlog: {', '.join(waiting) or 'none'}."
-    for unused in status.unused_data:
-        yield (
-            f"Not used: {unused['seconds']:.0f} s of samples in {unused['windows']} window(s) "
-            f"{UNUSED[unused['cause']]}; the latest is {local_time(site, unused['latest'])}."
-        )
-    free_gb, database_mb = status.disk["free_bytes"] / 1e9, status.disk["database_bytes"] / 1e6
-    yield f"Disk: {free_gb:.1f} GB free; the database takes {database_mb:.1f} MB."
-    yield from _daemon_lines(site, status)
-
-
-def _daemon_lines(site: Site, status: Status) -> Iterator[str]:
-    health = status.health
-    if status.daemon == "running":
-        yield f"The daemon is running; it last reported at {local_time(site, health['updated'])}."
-        yield from (f"  {label}: {health[name]}" for name, label in PARTS.items() if name in health)
-        if "last_sample" in health:
-            yield f"  Newest stored sample: {local_time(site, health['last_sample'])}"
-    for event in status.recent_events:
-        if event["kind"] not in LOSSES:
-            repeats = f", the last of {event['count']} in a day" if event["count"] > 1 else ""
-            yield f"At {local_time(site, event['time'])}{repeats}: {event['message']}"
-
-
 def _daemon_state(site: Site, health: Row, now: datetime) -> DaemonState | None:
     if not health:
         return None
@@ -128,38 +95,14 @@ def _daemon_state(site: Site, health: Row, now: datetime) -> DaemonState | None:
 def _daemon_problems(site: Site, daemon: DaemonState | None, health: Row) -> Iterator[str]:
     if note := read_note(site.data_dir):
         yield note
-    if daemon is None:
-        yield from ["The daemon has never run here. Start it with `spanwatch run`."] if site.acquisition.driver else []
-    elif daemon != "running":
-        reported = local_time(site, health["updated"])
-        what = (
-            f"was stopped at {reported}"
-            if daemon == "stopped"
-            else f"has not reported since {reported}: it died or hangs"
-        )
-        yield f"The daemon {what}. The bridge is not being watched."
-    elif health.get("version", installed := version("spanwatch")) != installed:
+    elif daemon is None and site.acquisition.driver:
+        yield "The daemon has never run here. Start it with `spanwatch run`."
+    if daemon == "stopped":
+        yield f"The daemon was stopped at {local_time(site, health['updated'])}. {UNWATCHED}"
+    elif daemon == "silent":
+        yield f"The daemon has not reported since {local_time(site, health['updated'])}: it died or hangs. {UNWATCHED}"
+    elif daemon and health.get("version", installed := version("spanwatch")) != installed:
         yield f"The daemon is of version {health['version']}, but {installed} is installed. Restart it."
-
-
-def _verdict_lines(site: Site, status: Status) -> Iterator[str]:
-    if status.window_start is None or status.age_s is None:
-        advice = "" if status.daemon == "running" else " Start `spanwatch run`, or `spanwatch analyse` recordings."
-        yield f"{status.site}: no window has been judged yet.{advice}"
-        return
-    yield f"{status.site}: {status.state}. {status.reason}"
-    age = f"ended {duration(status.age_s)} ago" if status.age_s >= 0 else "is ahead of this computer's clock"
-    warning = " This verdict is out of date." if status.stale else ""
-    yield f"The window of {local_time(site, status.window_start)} {age}.{warning}"
-    if len(status.decks) > 1:
-        yield from (f"  {deck['deck']}: {deck['state']}. {deck['reason']}" for deck in status.decks)
-
-
-def duration(seconds: float) -> str:
-    for unit, unit_s in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * unit_s:
-            return f"{seconds / unit_s:.0f} {unit}"
-    return f"{seconds:.0f} seconds"
 
 
 def _backlog(db: Database) -> dict[str, int]:
@@ -182,3 +125,57 @@ def _unused_data(db: Database) -> list[Row]:
 def _disk(site: Site) -> dict[str, int]:
     path = database_path(site.data_dir)
     return {"free_bytes": free_bytes(site), "database_bytes": path.stat().st_size if path.exists() else 0}
+
+
+def status_lines(site: Site, status: Status) -> Iterator[str]:
+    yield from _verdict_lines(site, status)
+    yield from (f"PROBLEM ({problem['kind']}): {problem['message']}" for problem in status.problems)
+    for alert in status.alerts:
+        yield f"Alert {alert['id']} ({standing(site, alert)}): {alert['message']}"
+    if not status.alerts:
+        yield "No open alerts."
+    if status.muted_until:
+        yield f"Pages are muted until {local_time(site, status.muted_until)}."
+    waiting = [f"{count} {name.replace('_', ' ')}" for name, count in status.backlog.items() if count]
+    yield f"Backlog: {', '.join(waiting) or 'none'}."
+    for unused in status.unused_data:
+        yield (
+            f"Not used: {unused['seconds']:.0f} s of samples in {unused['windows']} window(s) "
+            f"{UNUSED[unused['cause']]}; the latest is {local_time(site, unused['latest'])}."
+        )
+    free_gb, database_mb = status.disk["free_bytes"] / 1e9, status.disk["database_bytes"] / 1e6
+    yield f"Disk: {free_gb:.1f} GB free; the database takes {database_mb:.1f} MB."
+    yield from _daemon_lines(site, status)
+
+
+def _verdict_lines(site: Site, status: Status) -> Iterator[str]:
+    if status.window_start is None or status.age_s is None:
+        advice = "" if status.daemon == "running" else " Start `spanwatch run`, or `spanwatch analyse` recordings."
+        yield f"{status.site}: no window has been judged yet.{advice}"
+        return
+    yield f"{status.site}: {status.state}. {status.reason}"
+    age = f"ended {duration(status.age_s)} ago" if status.age_s >= 0 else "is ahead of this computer's clock"
+    warning = " This verdict is out of date." if status.stale else ""
+    yield f"The window of {local_time(site, status.window_start)} {age}.{warning}"
+    if len(status.decks) > 1:
+        yield from (f"  {deck['deck']}: {deck['state']}. {deck['reason']}" for deck in status.decks)
+
+
+def _daemon_lines(site: Site, status: Status) -> Iterator[str]:
+    health = status.health
+    if status.daemon == "running":
+        yield f"The daemon is running; it last reported at {local_time(site, health['updated'])}."
+        yield from (f"  {label}: {health[name]}" for name, label in PARTS.items() if name in health)
+        if "last_sample" in health:
+            yield f"  Newest stored sample: {local_time(site, health['last_sample'])}"
+    for event in status.recent_events:
+        if event["kind"] not in LOSSES:
+            repeats = f", the last of {event['count']} in a day" if event["count"] > 1 else ""
+            yield f"At {local_time(site, event['time'])}{repeats}: {event['message']}"
+
+
+def duration(seconds: float) -> str:
+    for unit, unit_s in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:.0f} {unit}"
+    return f"{seconds:.0f} seconds"

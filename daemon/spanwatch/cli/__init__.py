@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -49,3 +50,4 @@ COMMANDS = [
 def main() -> None:
     """Watch a bridge through its vibrations: has it changed, where, and by how much?"""
     atexit.register(gc.freeze)  # the last collection of garbage would be a fifth of a short command
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package

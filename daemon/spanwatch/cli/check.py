@@ -30,6 +30,6 @@ def command(site_file: Path, seconds: float, as_json: bool) -> None:
         width = max(len(check.part) for check in checks)
         for check in checks:
             click.echo(f"{'FIX' if check.state == 'fix' else check.state:7}  {check.part:{width}}  {check.message}")
-        click.echo(f"\n{to_fix or 'Nothing'} to fix; {warnings} warning(s).")
+        click.echo(f"\nTo fix: {to_fix or 'nothing'}. Warnings: {warnings or 'none'}.")
     if to_fix:
         raise SystemExit(1)

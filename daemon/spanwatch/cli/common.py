@@ -1,7 +1,7 @@
 """What the commands share: the usual arguments, tables and progress."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,12 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.progress import Progress, TaskID
 
     tasks: dict[str, TaskID] = {}
-    with Progress(console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False) as bars:
+    bars = Progress(console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False)
+    with ExitStack() as shown:
 
         def report(stage: str, done: int, total: int) -> None:
+            if not tasks:  # with no bar, it would leave an empty line
+                shown.enter_context(bars)
             if stage not in tasks:
                 tasks[stage] = bars.add_task(escape(stage), total=total)
             bars.update(tasks[stage], completed=done, total=total)

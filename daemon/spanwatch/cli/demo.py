@@ -19,7 +19,10 @@ PORT = click.IntRange(1, 65535)
 @click.option("--no-browser", is_flag=True, help="Print the page's address, but do not open it.")
 @click.option("--fleet", is_flag=True, help="Show the hub instead, with a handful of bridges in different states.")
 def command(page_port: int | None, broker_port: int | None, no_browser: bool, fleet: bool) -> None:
-    """Play a simulated bridge through the real daemon and its page: a baseline, a frost, and a crack."""
+    """Watch a simulated bridge freeze and crack.
+
+    It plays through the real daemon and its page, and takes about a minute.
+    """
     stop = stop_on_signals()
     log_to_standard_error(logging.WARNING)
 

@@ -34,10 +34,9 @@ def check_site(
         raise InputError(f"seconds must be from 1 to {MOST_SECONDS}.")
     site = site if isinstance(site, Site) else load_site(Path(site))
     checker = _Checker(site)
+    decks = f" on {len(site.all_decks)} decks" if len(site.all_decks) > 1 else ""
     return [
-        Check(
-            "settings", "ok", f"The site file is valid: {len(site.channels)} channels, {len(site.all_decks)} deck(s)."
-        ),
+        Check("settings", "ok", f"The site file is valid. Channels: {len(site.channels)}{decks}."),
         *guarded("database", check_stored(site)),
         *(c for deck in site.all_decks for c in guarded(part_of(site, deck, "model"), check_model(site, deck))),
         *guarded("daemon", checker.daemon()),

@@ -8,7 +8,7 @@ from datetime import datetime
 from spanwatch.commissioning.findings import Check
 from spanwatch.pipeline.admission import check_same_window
 from spanwatch.pipeline.site_changes import check_enough_channels
-from spanwatch.problems import SAMPLES_AHEAD, free_bytes
+from spanwatch.problems import SAMPLES_AHEAD, free_bytes, nearest_existing
 from spanwatch.service.archive.files import bytes_of
 from spanwatch.service.archive.reading import samples_of
 from spanwatch.settings.site import Site
@@ -36,7 +36,7 @@ def check_clock(now: datetime, archived_until: datetime | None) -> Iterator[Chec
 
 
 def check_disk(site: Site, rate_hz: float | None, is_running: bool) -> Iterator[Check]:
-    folder = next(path for path in (site.data_dir.absolute(), *site.data_dir.absolute().parents) if path.exists())
+    folder = nearest_existing(site.data_dir)
     if not folder.is_dir() or not (is_running or os.access(folder, os.W_OK | os.X_OK)):
         remedy = "Check as the daemon's user, and give that user site.data_dir."
         yield Check("disk", "fix", f"{folder} is no folder that this user can write. {remedy}")

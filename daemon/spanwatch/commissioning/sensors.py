@@ -113,7 +113,8 @@ def _modes(part: str, found: Identification, surrogate: Surrogate | None) -> Che
         remedy = "Check [bridge] and the channels' positions against `spanwatch model modes`."
         return Check(part, "fix", f"{listed} The model explains only {paired.sum()} of them. {remedy}")
     gap = np.expm1(np.median(measured.log_hz[paired] - model_modes(surrogate).log_hz[calibration.columns[paired]]))
-    fit = f"{listed} The model explains {paired.sum()} of {len(paired)}; they lie {100 * gap:+.0f} % from it."
+    side = "above" if gap > 0 else "below"
+    fit = f"{listed} The model explains {paired.sum()} of {len(paired)}; they lie {100 * abs(gap):.1f} % {side} it."
     if abs(gap) > FAR_FROM_DRAWINGS:
         return Check(part, "warning", f"{fit} Check [bridge], or run `spanwatch model calibrate`.")
     return Check(part, "ok", fit)

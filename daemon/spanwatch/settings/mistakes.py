@@ -56,7 +56,6 @@ CAUSES = {  # in the terms of TOML, where pydantic's are those of Python
     "timezone_aware": "needs its offset from UTC, like 2026-04-01T08:00:00Z",
     "zoneinfo_str": 'is no time zone; write one like "Europe/Madrid" or "UTC"',
 }
-UNITS = {"youngs_modulus_pa": "35 GPa is 3.5e10", "density_kg_m3": "2.5 t/m³ is 2500", "loss": "10 % is 0.1"}
 
 
 def in_syntax(error: TOMLDecodeError, lines: list[str]) -> Mistake:
@@ -86,9 +85,7 @@ def in_values(error: ValidationError, lines: list[str], model: type[BaseModel]) 
 def _cause(detail: ErrorDetails) -> str:
     if detail["type"] not in CAUSES:
         return detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    cause = CAUSES[detail["type"]].format(**detail.get("ctx", {}))
-    hints = [UNITS[part] for part in detail["loc"] if part in UNITS and "_than" in detail["type"]]
-    return f"{cause} ({hints[0]})" if hints else cause
+    return CAUSES[detail["type"]].format(**detail.get("ctx", {}))
 
 
 def _unknown(key: str, known: list[str], model: type[BaseModel]) -> str:

@@ -28,7 +28,6 @@ from spanwatch_models.structure.girder import Girder
 if TYPE_CHECKING:
     from spanwatch.settings.site import Deck, DeckSettings, Site
 
-DeckShare = Annotated[float, Field(gt=0, le=0.99)]
 Hour = Annotated[float, Field(ge=0, le=24)]
 
 
@@ -122,7 +121,7 @@ class StretchEvent(DeckEvent):
 
 class RegionLoss(StretchEvent):
     kind: Literal["loss"]
-    loss: DeckShare
+    loss: float = Field(gt=0, le=0.99)
 
     def changes(self, girder: Girder) -> list[Change]:
         return [Loss(self.period, *ends_m, self.loss) for ends_m in self._stretches_m(girder)]

@@ -221,15 +221,15 @@ def _nearest_first(ids: list[str], own: str) -> tuple[str, ...]:
 
 def _check_channels(channels: tuple[ChannelSettings, ...], structure: DeckSettings, decks: list[Deck]) -> None:
     """Each of the structure's channels lies on exactly one of its decks."""
-    for channel in channels:
+    for column, channel in enumerate(channels):
         allowed = [deck for deck in decks if channel.deck in (None, structure.id, deck.id)]
-        homes = [deck.id for deck in allowed if channel in deck.channels]
+        homes = [deck.id for deck in allowed if column in deck.columns]
         if len(homes) > 1:
             choices = " or ".join(f'deck = "{home}"' for home in homes)
             raise ValueError(f"channel {channel.name!r} sits on a joint; say on which side, with {choices}")
         if allowed and not homes and (last := allowed[-1].bridge):
             extent = f"from {allowed[0].start_m:g} to {last.end_m:g}"
-            raise ValueError(f"channel {channel.name!r} needs a position_m on the deck, {extent}")
+            raise ValueError(f"channel {channel.name!r} needs a position_m on the deck, {extent}; move or remove it")
     if not any(deck.channels for deck in decks):
         raise ValueError(f'deck {structure.id!r} has no channel; add deck = "{structure.id}" to its [[channels]]')
 
