@@ -23,8 +23,8 @@ import pymseed
 from nptdms import ChannelObject, TdmsFile, TdmsWriter
 
 from spanwatch import read_recording
-from spanwatch_drivers.formats import Defaults
 from spanwatch_drivers.formats.catalogue import Shelf, catalogue, files_in
+from spanwatch_drivers.formats.series import Defaults
 
 RATE_HZ, WINDOW = 100.0, 180_000
 NAMES = [f"A{number}" for number in range(1, 11)]
@@ -135,7 +135,7 @@ def measure(path, write, alone, windows):
 
 
 def read_folder(folder):
-    for extent in catalogue(files_in([folder]), NAMES, Defaults()):
+    for extent in catalogue(files_in([folder]), NAMES, Defaults())[0]:
         with Shelf(NAMES, Defaults()) as shelf:
             shelf.stretches(extent)[0].recording.read()
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from spanwatch.triage.model import train_triage as train_triage
     from spanwatch.triage.plans import plan_analyses as plan_analyses
     from spanwatch.web.report import write_report as write_report
-    from spanwatch_drivers.formats import read_recording as read_recording
+    from spanwatch_drivers.formats.opening import read_recording as read_recording
     from spanwatch_models.errors import InputError as InputError
     from spanwatch_models.inference.published import published_posterior as published_posterior
     from spanwatch_models.modal.identification import identify as identify
@@ -30,7 +30,7 @@ _HOMES = {
     "load_site": "spanwatch.settings.site",
     "plan_analyses": "spanwatch.triage.plans",
     "published_posterior": "spanwatch_models.inference.published",
-    "read_recording": "spanwatch_drivers.formats",
+    "read_recording": "spanwatch_drivers.formats.opening",
     "train_patterns": "spanwatch.patterns.training",
     "train_triage": "spanwatch.triage.model",
     "write_report": "spanwatch.web.report",

@@ -24,7 +24,7 @@ class Block:
         return self.start_utc + timedelta(seconds=len(self.acceleration_m_s2) / self.rate_hz)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     time_utc: datetime
     probe: str

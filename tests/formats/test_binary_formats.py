@@ -14,7 +14,8 @@ from nptdms import ChannelObject, TdmsWriter
 
 from formats.samples import NAMES, RATE_HZ, START, G, noise, saved, table, write_npz
 from spanwatch import InputError, read_recording
-from spanwatch_drivers.formats import Defaults, lvm, matlab
+from spanwatch_drivers.formats import lvm, matlab
+from spanwatch_drivers.formats.series import Defaults
 from spanwatch_drivers.formats.summary import summarise
 
 SAMPLES = noise(2000)

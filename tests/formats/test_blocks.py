@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from formats.samples import NAMES, START, G, joined, moments, noise, saved, table, write_npz
 from spanwatch import InputError
 from spanwatch.settings.recordings import RecordingSettings
-from spanwatch_drivers.formats import Defaults
 from spanwatch_drivers.formats.catalogue import Shelf, catalogue, files_in
 from spanwatch_drivers.formats.merging import blocks_and_sources
+from spanwatch_drivers.formats.series import Defaults
 
 SAMPLES = noise(1200)
 
@@ -19,7 +19,9 @@ SAMPLES = noise(1200)
 def recording_blocks(paths, names, defaults=None):
     defaults = defaults or Defaults()
     with Shelf(names, defaults) as shelf:
-        stretches = [one for extent in catalogue(files_in(paths), names, defaults) for one in shelf.stretches(extent)]
+        stretches = [
+            one for extent in catalogue(files_in(paths), names, defaults)[0] for one in shelf.stretches(extent)
+        ]
         return [block for block, _ in blocks_and_sources(stretches, len(names))]
 
 

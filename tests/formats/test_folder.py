@@ -14,7 +14,8 @@ from formats.samples import NAMES, START, joined, moments, noise, saved, table, 
 from spanwatch import InputError
 from spanwatch.settings.recordings import FolderSettings
 from spanwatch_drivers.folder import driver, ledger, logs, watcher
-from spanwatch_drivers.formats import Defaults, merging
+from spanwatch_drivers.formats import merging
+from spanwatch_drivers.formats.series import Defaults
 from spanwatch_drivers.protocol import Block, Idle, Notice, Reading
 
 SAMPLES = noise(1200)

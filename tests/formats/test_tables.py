@@ -8,11 +8,12 @@ import pytest
 
 from formats.samples import START, saved
 from spanwatch import InputError
-from spanwatch_drivers.formats import Defaults
-from spanwatch_drivers.formats.tables import read_sheets, read_table
+from spanwatch_drivers.formats.series import Defaults
+from spanwatch_drivers.formats.tables import read_table
 from spanwatch_drivers.formats.temperatures import read_temperatures
 
 ROME = ZoneInfo("Europe/Rome")
+IN_ROME = Defaults(timezone=ROME)
 HOUR = timedelta(hours=1)
 
 
@@ -34,7 +35,7 @@ def facts(readings):
     ],
 )
 def test_a_log_gives_the_same_readings_however_it_is_saved(tmp_path, text):
-    readings = read_temperatures(saved(tmp_path, text), ROME)
+    readings = read_temperatures(saved(tmp_path, text), IN_ROME)
 
     assert facts(readings) == [(START, "air", -5.5), (START + HOUR, "air", 10)]
 
@@ -51,7 +52,7 @@ def test_order_settles_the_hour_that_occurs_twice(tmp_path, step_minutes):
     times = [middle + timedelta(minutes=step_minutes * row) for row in range(-12, 12)]
     text = "time,air_c\n" + "".join(f"{time.astimezone(ROME):%F %H:%M},{row}\n" for row, time in enumerate(times))
 
-    readings = read_temperatures(saved(tmp_path, text), ROME)
+    readings = read_temperatures(saved(tmp_path, text), IN_ROME)
 
     assert facts(readings) == sorted((time, "air_c", row) for row, time in enumerate(times))
 
@@ -59,8 +60,8 @@ def test_order_settles_the_hour_that_occurs_twice(tmp_path, step_minutes):
 def test_days_in_a_row_settle_the_order_of_a_date(tmp_path):
     text = "time,air_c\n01/02/2024 12:00,1\n01/03/2024 12:00,2\n"
 
-    days = [reading.time_utc.day for reading in read_temperatures(saved(tmp_path, text), "UTC")]
-    declared = read_temperatures(saved(tmp_path, text), "UTC", Defaults(date_order="day-first"))
+    days = [reading.time_utc.day for reading in read_temperatures(saved(tmp_path, text), Defaults(timezone=UTC))]
+    declared = read_temperatures(saved(tmp_path, text), Defaults(timezone=UTC, date_order="day-first"))
 
     assert days == [2, 3]
     assert [reading.time_utc.month for reading in declared] == [2, 3]
@@ -78,7 +79,7 @@ def test_days_in_a_row_settle_the_order_of_a_date(tmp_path):
 )
 def test_a_doubtful_log_is_refused_with_the_cause(tmp_path, rows, zone, cause):
     with pytest.raises(InputError, match=f"record.csv: .*{cause}"):
-        read_temperatures(saved(tmp_path, f"time,air\n{rows}\n"), zone)
+        read_temperatures(saved(tmp_path, f"time,air\n{rows}\n"), Defaults(timezone=zone))
 
 
 EXPORT = [
@@ -117,7 +118,6 @@ def test_a_workbooks_sheets_are_read_by_name_or_size(tmp_path):
     workbook.save(path)
 
     check_export(read_table(path))
-    check_export(read_sheets(path)["Modes"])
     assert read_table(path, "sheet")["Version"].tolist() == [24]
     with pytest.raises(InputError, match=r"no sheet 'Joints'.*Sheet, Modes"):
         read_table(path, "Joints")

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 from formats.samples import NAMES, RATE_HZ, START, G, moments, noise, saved, table
 from spanwatch import InputError, read_recording
 from spanwatch.cli import main
-from spanwatch_drivers.formats import Defaults, delimited
+from spanwatch_drivers.formats import delimited
+from spanwatch_drivers.formats.series import Defaults
 
 SAMPLES = noise()
 PLAIN = table(SAMPLES)

@@ -13,7 +13,7 @@ from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
     from spanwatch.survey import Survey
-    from spanwatch_drivers.formats import Recording
+    from spanwatch_drivers.formats.recording import Recording
     from spanwatch_models.modal.results import Identification, Mode
 
 MAX_FAULTS_IN_A_MESSAGE = 5
@@ -59,7 +59,7 @@ def command(
 
     Nothing needs tuning. The options from --lag on are for repeating a published analysis; a SHARE of 0.01 is 1 %.
     """
-    from spanwatch_drivers.formats import read_recording
+    from spanwatch_drivers.formats.opening import read_recording
 
     if plot:
         check_picture(plot)

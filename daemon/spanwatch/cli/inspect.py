@@ -20,7 +20,7 @@ from spanwatch.cli.common import FILE, json_option, listed_names, print_json, pr
 @json_option
 def command(file: Path, channels: list[str], rate_hz: float | None, variable: str | None, as_json: bool) -> None:
     """Show a recording's rate, start and channels."""
-    from spanwatch_drivers.formats import read_recording
+    from spanwatch_drivers.formats.opening import read_recording
     from spanwatch_drivers.formats.summary import summarise
 
     with read_recording(file, channels=channels, rate_hz=rate_hz, variable=variable) as recording:

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from spanwatch.settings.section import Section, SitePath
 
 if TYPE_CHECKING:
-    from spanwatch_drivers.formats import Defaults
+    from spanwatch_drivers.formats.series import Defaults
     from spanwatch_drivers.protocol import Driver
 
 
@@ -61,7 +61,7 @@ class RecordingSettings(Section):
         return self
 
     def defaults(self) -> "Defaults":
-        from spanwatch_drivers.formats import Defaults
+        from spanwatch_drivers.formats.series import Defaults
 
         return Defaults(**{**dict(self), "timezone": _zone(self.timezone) if self.timezone else None})
 

@@ -12,7 +12,7 @@ import numpy as np
 from spanwatch_drivers.formats.cells import is_blank, numbers
 from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.series import naming
-from spanwatch_drivers.formats.tables import read_cells
+from spanwatch_drivers.formats.tables import read_table
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.errors import InputError
 
@@ -101,7 +101,7 @@ class Table:
         import pandas as pd
 
         is_file = isinstance(source, str | Path)
-        frame, origin = (read_cells(source), str(source)) if is_file else (pd.DataFrame(source), "The table")
+        frame, origin = (read_table(source, verbatim=True), str(source)) if is_file else (pd.DataFrame(source), "The table")
         while frame.size and _SUMMARY.fullmatch(str(frame.iloc[-1, 0]).strip()):
             frame = frame.iloc[:-1]
         if not 0 < len(frame) <= MAX_ROWS:

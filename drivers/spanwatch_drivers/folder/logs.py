@@ -1,16 +1,13 @@
 """Temperature logs in the folder, which are read while they grow."""
 
 import zlib
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from spanwatch_drivers.folder.ledger import Entry
-from spanwatch_drivers.formats.opening import format_of
-from spanwatch_drivers.formats.series import Defaults, naming
+from spanwatch_drivers.formats.series import naming
 from spanwatch_drivers.formats.temperatures import TemperatureLog
 from spanwatch_drivers.protocol import Reading
-from spanwatch_models.errors import InputError
 
 _CHUNK_CHARACTERS = 2**18  # each reading of a log's end spans more than the hour that daylight saving repeats
 _DIGEST_BYTES = 4096
@@ -21,15 +18,6 @@ def digest(path: Path, size: int) -> int:
     """Of the file's first bytes, as far as it reached when it was `size` long."""
     with naming(path), path.open("rb") as file:
         return zlib.crc32(file.read(_DIGEST_BYTES if size < 0 else min(size, _DIGEST_BYTES)))
-
-
-def as_temperature_log(path: Path, channel_names: Sequence[str], defaults: Defaults) -> TemperatureLog | None:
-    try:
-        with naming(path):
-            log = TemperatureLog(path, defaults, defaults.timezone) if format_of(path) == "text" else None
-    except InputError:
-        return None  # it is tried as a recording, which reports the cause
-    return log if log and log.is_among_recordings(channel_names) else None
 
 
 def new_readings(log: TemperatureLog, entry: Entry, is_settled: bool) -> tuple[list[Reading], Entry]:

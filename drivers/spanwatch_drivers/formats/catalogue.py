@@ -1,6 +1,5 @@
 """Where in time the samples of many files lie. The catalogue holds no open file, so any process can use it."""
 
-import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +18,6 @@ from spanwatch_drivers.formats.stamps import DAY_S
 from spanwatch_models.errors import InputError
 from spanwatch_models.surrogate.population import Mapper
 
-logger = logging.getLogger(__name__)
 MOST_FILES_A_TASK, FEWEST_TASKS = 64, 64
 
 
@@ -117,43 +115,39 @@ def catalogue(
     defaults: Defaults,
     mapper: Mapper = map,
     progress: Callable[[int], None] = lambda done: None,
-) -> list[Extent]:
-    """In time order. Files that are no recordings of this site are passed over; any other fault is raised."""
+) -> tuple[list[Extent], dict[Path, NotARecording]]:
+    """The extents in time order, and why the other files are no recordings of this site. Any other fault is raised."""
     shelf, size = Shelf(channel_names, defaults), min(len(files) // FEWEST_TASKS + 1, MOST_FILES_A_TASK)
     for file in files:
         with naming(file):
             file.stat()
     extents: list[Extent] = []
-    passed_over: list[NotARecording] = []
+    passed_over: dict[Path, NotARecording] = {}
     firsts = range(0, len(files), size)
     tasks = (files[first : first + size] for first in firsts)
     for first, (found, passed) in zip(firsts, mapper(partial(_look_into, shelf), tasks), strict=True):
         extents += found
-        passed_over += passed
+        passed_over |= passed
         progress(min(first + size, len(files)))
     if not extents:
-        raise _nothing_found(files, passed_over)
-    for error in passed_over:
-        logger.warning("Passed over %s", error)
-    return sorted(_in_their_passes(list(_dealt(extents, defaults)), shelf), key=lambda extent: extent.start_s)
+        example = next(iter(passed_over.values()))
+        if len(files) == 1:
+            raise example
+        raise InputError(f"None of the {len(files)} files is a recording of this site. For one, {example}")
+    placed = _in_their_passes(list(_dealt(extents, defaults)), shelf)
+    return sorted(placed, key=lambda extent: extent.start_s), passed_over
 
 
-def _look_into(shelf: Shelf, files: Sequence[Path]) -> tuple[list[Extent], list[NotARecording]]:
-    extents, passed_over = [], []
+def _look_into(shelf: Shelf, files: Sequence[Path]) -> tuple[list[Extent], dict[Path, NotARecording]]:
+    extents, passed_over = [], {}
     for file in files:
         if not file.exists():
             raise InputError(f"{file}: a worker cannot see this file. Mount it at the same path on every worker.")
         try:
             extents += shelf.extents(file)
         except NotARecording as error:
-            passed_over.append(error)
+            passed_over[file] = error
     return extents, passed_over
-
-
-def _nothing_found(files: Sequence[Path], passed_over: list[NotARecording]) -> InputError:
-    if len(files) == 1:
-        return passed_over[0]
-    return InputError(f"None of the {len(files)} files is a recording of this site. For one, {passed_over[0]}")
 
 
 def _dealt(extents: Iterable[Extent], defaults: Defaults) -> Iterator[Extent]:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -18,23 +17,25 @@ from spanwatch_models.errors import InputError, needs_extra
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_SPREADSHEET_BYTES = 2**27  # a full sheet of ten channels
+MAX_TABLE_BYTES = 2**30
 CHUNK_CHARACTERS = 2**22
 MAX_LINE_CHARACTERS = 2**17 - 1
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 400
+_STAMP = "S48"  # a Python string for each time would cost as much as all the numbers
 
 
-def encoding_of(path: Path) -> str:
+def encoding_of(path: Path, head_bytes: int = _HEAD_BYTES) -> str:
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    # Cut at a line's end, and at an even length, so that no character is split.
-    head = head[: (head.rfind(b"\n") + 1) & ~1 or None] if len(head) == _HEAD_BYTES else head
-    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
-    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # almost any bytes pass for that
-    if best is None:
+        head = file.read(head_bytes)
+    if len(head) == head_bytes:  # at a line's end and an even length, no character is split
+        head = head[: (head.rfind(b"\n") + 1) & ~1 or None]
+    # Numbers are no language, so the library is to judge only by what decodes.
+    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1.0, cp_isolation=_ENCODINGS).best()
+    if match is None:
         raise NotARecording("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
 def sheets_as_text(path: Path) -> dict[str, str]:
@@ -63,20 +64,12 @@ def sheets_as_text(path: Path) -> dict[str, str]:
 class Delimited:
     """A text file, or one sheet of a workbook: the one named, or else the one with the most digits."""
 
-    def __init__(
-        self,
-        path: Path,
-        decimal: str | None = None,
-        sheet: str | None = None,
-        text: str | None = None,
-        verbatim: bool = False,
-    ):
+    def __init__(self, path: Path, decimal: str | None = None, sheet: str | None = None, verbatim: bool = False):
         """`verbatim` is for a register: all cells stay text, only an empty one is missing, and `#12` is a name."""
         self.path, self.verbatim = path, verbatim
-        if text is None and path.suffix.lower() in SPREADSHEETS:
-            text = _chosen_sheet(sheets_as_text(path), sheet)
+        text = _chosen_sheet(sheets_as_text(path), sheet) if path.suffix.lower() in SPREADSHEETS else None
         self._sheet = None if text is None else text.encode()  # as bytes it is opened without a copy
-        self._encoding = encoding_of(path) if text is None else "utf_8"
+        self._encoding = encoding_of(path, MAX_TABLE_BYTES if verbatim else _HEAD_BYTES) if text is None else "utf_8"
         with self._open() as file:
             lines = [line for _ in range(_HEAD_LINES) if (line := _line(file))]
         self.layout = find_layout(lines, decimal, is_register=verbatim)
@@ -99,8 +92,15 @@ class Delimited:
                 yield position, text
                 position = file.tell()
 
-    def frame(self, text: str, columns: Sequence[int] | None = None, as_text: Sequence[int] = ()) -> Any:
-        """A pandas frame with numbered columns. Those that pandas cannot read as numbers are left as text."""
+    def whole(self) -> str:
+        """All the lines from the first row of values, for a table that is held in memory."""
+        refuse_too_large(self.path.stat().st_size, MAX_TABLE_BYTES, "keep only the rows and columns that are needed")
+        text = "".join(text for _, text in self.chunks())
+        self.check_ending(text)
+        return text
+
+    def frame(self, text: str, columns: Sequence[int] | None = None, stamps: Sequence[int] = ()) -> Any:
+        """A pandas frame with numbered columns. Those that are no numbers are text, and `stamps` are bytes."""
         import pandas as pd
 
         layout, width = self.layout, len(self.layout.headings)
@@ -113,24 +113,26 @@ class Delimited:
         full_width = max([width, *map(len, layout.sample)]) + 1
         first_row = layout.separator.join(["NA"] * full_width) + "\n"
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                frame = pd.read_csv(
-                    io.BytesIO((first_row + text).encode()),
-                    sep=r"\s+" if layout.separator == BLANKS else layout.separator,
-                    decimal="," if layout.decimal == "," and layout.separator != "," else ".",
-                    header=None,
-                    usecols=columns,
-                    dtype=object if self.verbatim else dict.fromkeys(as_text, object),
-                    keep_default_na=not self.verbatim,
-                    na_values=[""],
-                    skipinitialspace=True,
-                    low_memory=False,
-                ).iloc[1:]
+            frame = pd.read_csv(
+                io.BytesIO((first_row + text).encode()),
+                sep=r"\s+" if layout.separator == BLANKS else layout.separator,
+                decimal="," if layout.decimal == "," and layout.separator != "," else ".",
+                header=None,
+                usecols=columns,
+                dtype=object if self.verbatim else dict.fromkeys(stamps, _STAMP),
+                keep_default_na=not self.verbatim,
+                na_values=[""],
+                skipinitialspace=True,
+                low_memory=False,
+            ).iloc[1:]
         except pd.errors.ParserError as error:
             raise self._too_wide(text) from error
-        if columns is None and any(is_number(str(cell)) for cell in frame.iloc[:, width:].stack().dropna()[:100]):
+        if columns:
+            return frame
+        spare = frame.iloc[:, width:].to_numpy()
+        if any(is_number(str(cell)) for cell in spare[pd.notna(spare)][:100]):
             raise self._too_wide(text)
-        return frame if columns else frame.iloc[:, :width]
+        return frame.iloc[:, :width]
 
     def _too_wide(self, text: str) -> InputError:
         width = len(self.layout.headings)

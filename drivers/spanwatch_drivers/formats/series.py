@@ -133,6 +133,8 @@ def naming(path: Path) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, IsADirectoryError):
+        return "it is a folder. Give one of its files."
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.strerror}. Check the path and its permissions."
     detail = str(error).strip().rstrip(".")[:200] or type(error).__name__

@@ -16,6 +16,7 @@ from spanwatch_models.errors import InputError
 # `elapsed` has no date; `count` has no known unit either.
 Clock: TypeAlias = Literal["utc", "local", "elapsed", "count"]
 DAY_S = 86400
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[\dTZ :+-]*")
 _YEAR_LAST = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?!\d),?")
 _MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -79,41 +80,43 @@ def date_orders(stamp: str, declared: DateOrder | None) -> tuple[DateOrder, ...]
 
 def order_doubt(stamp: str) -> str:
     return (
-        f"the date {stamp!r} is ambiguous: the day or the month may come first. "
-        'Set date_order = "day-first" or "month-first" in [recordings], or write dates as 2024-02-01.'
+        f"the date {stamp!r} is ambiguous: the day or the month may come first. Write dates as 2024-02-01, or give "
+        '"day-first" or "month-first" as date_order in [recordings] (for a history, as --date-order).'
     )
 
 
 def parse_dates(stamps: Array, order: DateOrder = "day-first") -> Array:
     """Seconds since 1970, in UTC where a stamp has an offset; since midnight where it has no date. NaN if no time."""
-    texts = np.strings.strip(np.asarray(stamps, dtype=str))
+    texts = np.strings.strip(stamps if stamps.dtype.kind == "S" else np.strings.encode(stamps.astype(str)))
     # Samples share their minute, so only the minutes go through the slow and forgiving parser.
-    hour, first_colon, rest = np.strings.partition(texts, ":")
-    minute, second_colon, rest = np.strings.partition(rest, ":")
-    has_seconds = (np.strings.str_len(minute) == 2) & (second_colon != "")
-    suffix = np.strings.lstrip(rest, "0123456789.,:")
-    minutes = np.where(has_seconds, hour + first_colon + minute + ":00" + suffix, texts)
-    changes = np.r_[True, minutes[1:] != minutes[:-1]]
-    seconds = _seconds(np.where(has_seconds, rest, "0"), np.strings.str_len(rest) - np.strings.str_len(suffix))
-    return np.asarray(_parse_whole(minutes[changes].tolist(), order)[np.cumsum(changes) - 1] + seconds * has_seconds)
+    hour, colon, rest = np.strings.partition(texts, b":")
+    minute, second_colon, rest = np.strings.partition(rest, b":")
+    has_seconds = (np.strings.str_len(minute) == 2) & (second_colon != b"")
+    suffix = np.where(has_seconds, np.strings.lstrip(rest, b"0123456789.,:"), rest)
+    is_new = np.ones(len(texts), bool)
+    is_new[1:] = np.any([part[1:] != part[:-1] for part in (hour, minute, suffix)], axis=0)
+    no_seconds = np.where(has_seconds[is_new], b":00", second_colon[is_new])
+    minutes = hour[is_new] + colon[is_new] + minute[is_new] + no_seconds + suffix[is_new]
+    minutes_s = _parse_whole([one.decode(errors="replace") for one in minutes.tolist()], order)
+    seconds = _seconds(rest, np.strings.str_len(rest) - np.strings.str_len(suffix))
+    return np.asarray(minutes_s[np.cumsum(is_new) - 1] + seconds)
 
 
 def _seconds(texts: Array, lengths: Array) -> Array:
     """The leading `lengths` characters of each text, as S, SS or SS.fff with any mark before the fraction."""
-    digits = np.ascontiguousarray(texts).view(np.uint32).reshape(len(texts), -1)[:, :12].astype(np.int16) - ord("0")
-    places = np.arange(digits.shape[1])
-    digits[(places >= lengths[:, None]) | (digits > 9)] = -1
-    has_tens = digits[:, 1:2].max(axis=1, initial=-1) >= 0
+    width = int(np.clip(lengths.max(initial=0), 2, 12))
+    digits = texts.astype(f"S{width}").view(np.uint8).reshape(-1, width) - np.uint8(ord("0"))
+    is_digit = (digits <= 9) & (np.arange(width) < lengths[:, None])
     fraction = 10.0 ** -np.arange(1.0, 11)
-    weights = np.column_stack([[10, 1, 0, *fraction[:-1]], [1, 0, *fraction]])[places]
-    with_tens, without = (np.maximum(digits, 0) @ weights).T
-    return np.asarray(np.where(has_tens, with_tens, without))
+    weights = np.column_stack([[10, 1, 0, *fraction[:-1]], [1, 0, *fraction]])[:width]
+    with_tens, without = ((digits * is_digit) @ weights).T
+    return np.asarray(np.where(is_digit[:, 1], with_tens, without))
 
 
 def _parse_whole(stamps: list[str], order: DateOrder) -> Array:
     import pandas as pd
 
-    texts = pd.Series([_year_first(stamp, order) for stamp in stamps], dtype=object)
+    texts = pd.Series([one if _ISO.fullmatch(one) else _year_first(one, order) for one in stamps], dtype=object)
     times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if (other := times.isna() & texts.notna()).any():
         times[other] = pd.to_datetime(texts[other], format="mixed", utc=True, errors="coerce").dt.as_unit("us")

@@ -6,57 +6,28 @@ from typing import Any
 import numpy as np
 
 from spanwatch_drivers.formats.cells import is_blank, is_number, numbers
-from spanwatch_drivers.formats.delimited import SPREADSHEETS, Delimited, sheets_as_text
+from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.labels import name_key
 from spanwatch_drivers.formats.layout import Layout
 from spanwatch_drivers.formats.series import naming
 from spanwatch_models.errors import InputError
 
-MAX_TABLE_BYTES = 2**30
 
-
-def read_table(path: str | Path, sheet: str | None = None) -> Any:
+def read_table(path: str | Path, sheet: str | None = None, verbatim: bool = False) -> Any:
     """A pandas frame under the file's own headings, with no empty rows. A column of numbers is numeric, any other text.
 
-    `frame.attrs` has `title` (the lines above the header) and `units` (by heading, from a row of units).
+    With `verbatim` every cell stays text, so that `007` and `None` survive. `frame.attrs` has `title` (the lines above
+    the header), `units` (by heading, from a row of units) and `decimal` (the file's mark, if its first rows tell).
     Of a workbook, the sheet with the most digits is read unless one is named.
     """
-    path = Path(path)
-    with naming(path):
-        _check_size(path)
-        return _table(Delimited(path, sheet=sheet))
-
-
-def read_cells(path: str | Path) -> Any:
-    """As `read_table`, but every cell stays text, so that `007` and `None` survive. `attrs` also has `decimal`."""
-    path = Path(path)
-    with naming(path):
-        _check_size(path)
-        return _table(Delimited(path, verbatim=True))
-
-
-def read_sheets(path: str | Path) -> dict[str, Any]:
-    """Every sheet of a workbook as `read_table` gives it. A text file is one sheet, named as the file is."""
-    path = Path(path)
-    if path.suffix.lower() not in SPREADSHEETS:
-        return {path.stem: read_table(path)}
-    with naming(path):
-        _check_size(path)
-        return {name: _table(Delimited(path, text=text)) for name, text in sheets_as_text(path).items()}
-
-
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"it is larger than {MAX_TABLE_BYTES >> 20} MB. Export only the rows that are needed.")
+    with naming(Path(path)):
+        return _table(Delimited(Path(path), sheet=sheet, verbatim=verbatim))
 
 
 def _table(file: Delimited) -> Any:
     import pandas as pd
 
-    layout = file.layout
-    text = "".join(text for _, text in file.chunks())
-    file.check_ending(text)
-    frame = file.frame(text).dropna(how="all")
+    layout, frame = file.layout, file.frame(file.whole()).dropna(how="all")
     first = next(index for index, heading in enumerate((*layout.headings, "?")) if heading) % len(layout.headings)
     if layout.has_header and frame[first].dtype.kind == "O":  # exports that were joined repeat their header
         frame = frame[frame[first].str.strip() != layout.headings[first]]
@@ -71,9 +42,8 @@ def _table(file: Delimited) -> Any:
         columns[heading] = frame[index].array if file.verbatim else _typed(frame[index], layout.decimal)
         units[heading] = layout.unit_row[index].strip("[]()")
     table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
-    table.attrs = {"title": list(layout.title), "units": {name: unit for name, unit in units.items() if unit}}
-    if file.verbatim:
-        table.attrs["decimal"] = layout.decimal
+    units = {heading: unit for heading, unit in units.items() if unit}
+    table.attrs = {"title": list(layout.title), "units": units, "decimal": layout.decimal}
     return table
 
 

@@ -51,13 +51,13 @@ class _Rows:
             self._scan(text)
 
     def _frame(self, text: str, columns: tuple[int, ...] | None = None) -> Any:
-        return self.file.frame(text, columns, self.time.text_columns if self.time else ())
+        return self.file.frame(text, columns, self.time.stamp_columns if self.time else ())
 
     def _values(self, frame: Any) -> Array:
-        values = np.empty((len(frame), len(self.channels)), order="F")
-        for index, column in enumerate(self.channels):
-            values[:, index] = numbers(frame[column], self.file.layout.decimal)
-        return values
+        chosen = frame[self.channels]
+        if all(kind.kind in "fiu" for kind in chosen.dtypes):
+            return np.asarray(chosen, dtype=float)
+        return np.column_stack([numbers(frame[column], self.file.layout.decimal) for column in self.channels])
 
     def _scan(self, text: str) -> None:
         # The first chunk is always read in full, so that a malformed table is refused at once.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch_drivers.formats.cells import is_blank, is_time, numbers
-from spanwatch_drivers.formats.labels import is_counter_name, is_time_name, to_m_s2, to_seconds
+from spanwatch_drivers.formats.cells import is_time, numbers
+from spanwatch_drivers.formats.labels import is_counter_name, is_time_name, letters, to_m_s2, to_seconds
 from spanwatch_drivers.formats.layout import Layout
 from spanwatch_drivers.formats.series import DateOrder
 from spanwatch_drivers.formats.stamps import (
@@ -24,12 +24,20 @@ from spanwatch_drivers.formats.timeline import is_time_axis
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
+_CALENDAR = (
+    "year yyyy yy yr jahr anno año",
+    "month mm mo monat mese mes",
+    "day dd dy tag giorno día dia",
+    "hour hh hr stunde ora hora time",
+    "minute min mm mn minuto",
+    "second seconds sec ss sekunde secondo segundo",
+)
 _MINUTES_AND_SECONDS = re.compile(r"\d\d?:\d\d[.,]\d+")  # Excel saves a time with a fraction as mm:ss.0
 
 
 @dataclass(frozen=True)
 class TimeColumn:
-    columns: tuple[int, ...]  # one, or a date and a time of day
+    columns: tuple[int, ...]  # one; a date and a time of day; or a year, a month, a day and so on
     clock: Clock
     first_stamp: str
     of_numbers: NumberClock | None = None
@@ -37,7 +45,7 @@ class TimeColumn:
     offset_s: int = 0  # from UTC, where the heading gives one
 
     @property
-    def text_columns(self) -> tuple[int, ...]:
+    def stamp_columns(self) -> tuple[int, ...]:
         return () if self.of_numbers else self.columns
 
     def seconds(self, frame: Any, order: DateOrder) -> Array:
@@ -46,30 +54,29 @@ class TimeColumn:
             return self.of_numbers.seconds(numbers(frame[self.columns[0]], self.decimal))
         if not len(frame):
             return np.empty(0)
-        stamps = frame[self.columns[0]].fillna("").to_numpy().astype("U48")
+        stamps = _joined([frame[column].to_numpy() for column in self.columns])
         if _MINUTES_AND_SECONDS.fullmatch(self.first_stamp):
-            minutes, colon, rest = np.strings.partition(np.strings.strip(stamps), ":")
-            stamps = "0:" + np.strings.zfill(minutes, 2) + colon + rest
-            stamps[colon == ""] = ""
-        for column in self.columns[1:]:
-            stamps = (
-                np.strings.strip(stamps) + " " + np.strings.strip(frame[column].fillna("?").to_numpy().astype("U32"))
-            )
-        longest = max(int(np.strings.str_len(stamps).max()), 1)
-        return parse_dates(stamps.astype(f"U{longest}"), order) - self.offset_s
-
-    def readings(self, frame: Any, declared: DateOrder | None) -> dict[DateOrder, Array]:
-        """The rows' seconds in each order of day and month that reads the most of them. Several are an ambiguity."""
-        tried = {order: self.seconds(frame, order) for order in date_orders(self.first_stamp, declared)}
-        most = max(np.isfinite(times_s).sum() for times_s in tried.values())
-        (order, times_s), *others = ((order, t) for order, t in tried.items() if np.isfinite(t).sum() == most)
-        return {order: times_s} | {o: t for o, t in others if not np.array_equal(t, times_s, equal_nan=True)}
+            minutes, colon, rest = np.strings.partition(np.strings.strip(stamps), b":")
+            stamps = np.where(colon == b"", b"", b"0:" + np.strings.zfill(minutes, 2) + colon + rest)
+        return parse_dates(stamps, order) - self.offset_s
 
     def refuse_unreadable(self, frame: Any, times_s: Array) -> None:
         """Rows with no time are footers and repeated headers, unless what stands there looks like one."""
-        for cell in map(str, frame[self.columns[-1]][np.isnan(times_s)].dropna()):
-            if re.match(r"\s*\d", cell) and not is_blank(cell):
-                raise InputError(f"{cell[:40]!r} cannot be read as a time. Write times as 2025-10-02T09:30:00Z.")
+        for cells in zip(*(frame[column].to_numpy()[np.isnan(times_s)] for column in self.columns), strict=True):
+            parts = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells]
+            if re.match(r"\s*\d", parts[-1]):
+                stamp = " ".join(parts)[:40]
+                raise InputError(f"{stamp!r} cannot be read as a time. Correct it, as in 2025-10-02T09:30:00Z.")
+
+
+def _joined(parts: list[Array]) -> Array:
+    """One stamp from its cells, as bytes. It is empty where a cell is."""
+    if len(parts) == 1:
+        return parts[0]
+    stamps, *others = parts = [np.strings.strip(part) for part in parts]
+    for mark, part in zip((b" ",) if len(parts) == 2 else (b"-", b"-", b" ", b":", b":"), others, strict=False):
+        stamps = stamps + mark + np.strings.zfill(part, 2)
+    return np.where(np.any([part == b"" for part in parts], axis=0), b"", stamps)
 
 
 def sample_numbers(layout: Layout, column: int) -> Array:
@@ -86,10 +93,11 @@ def find_time_column(layout: Layout, longest_step_days: float = 1.5 / DAY_S) -> 
     timed = [column for column in written if any(":" in cell or "T" in cell for cell in cells[column][:5])]
     complete = [column for column in dated if column in timed]
     numeric = _numeric_time_column(layout, [c for c in cells if cells[c] and c not in written], longest_step_days)
-    if not written or (numeric and not (dated and timed)):
+    calendar = [] if dated else _calendar_columns(layout)
+    if not calendar and (not written or (numeric and not (dated and timed))):
         return numeric
-    columns = tuple(complete[:1] or dated[:1] + timed[:1])
-    stamp = " ".join(cells[column][0] for column in columns)
+    columns = tuple(calendar or complete[:1] or dated[:1] + timed[:1])
+    stamp = _joined([np.array([cells[column][0].encode()]) for column in columns])[0].decode()
     heading = " ".join(f"{layout.headings[column]} {layout.unit_row[column]}" for column in columns)
     clock = clock_of(stamp, heading)
     offset = re.search(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?", heading, re.I)
@@ -97,10 +105,24 @@ def find_time_column(layout: Layout, longest_step_days: float = 1.5 / DAY_S) -> 
         offset_s = int(f"{offset[1]}1") * (int(offset[2]) * 3600 + int(offset[3] or 0) * 60)
         return TimeColumn(columns, "utc", stamp, offset_s=offset_s)
     is_coarse = len(set(cells[columns[-1]])) < len(cells[columns[-1]]) / 2
-    if is_coarse and numeric and len(orders := date_orders(stamp, None)) == 1:
+    if is_coarse and numeric and not calendar and len(orders := date_orders(stamp, None)) == 1:
         (start_s,) = parse_dates(np.array([stamp]), orders[0])
         return _counted_on(numeric, layout, clock, start_s) or TimeColumn(columns, clock, stamp)
     return TimeColumn(columns, clock, stamp)
+
+
+def _calendar_columns(layout: Layout) -> list[int]:
+    """A year, a month and a day, and as much of the time of day as follows, each in a column of its own."""
+    names = [letters(re.sub(r"\(.*\)", "", name)) for name in layout.names_and_units()[0]]
+    columns: list[int] = []
+    for spellings in _CALENDAR:
+        found = (
+            c for c, name in enumerate(names) if name in spellings.split() and c not in columns and layout.cells(c)
+        )
+        if (column := next(found, None)) is None:
+            break
+        columns.append(column)
+    return columns if len(columns) >= 3 and len(layout.cells(columns[0])[0]) == 4 else []
 
 
 def _counted_on(elapsed: TimeColumn, layout: Layout, clock: Clock, start_s: float) -> TimeColumn | None:
