@@ -12,7 +12,7 @@ from spanwatch.strict_json import to_json
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.step import assess
-from spanwatch_models.layout.information import Noise
+from spanwatch_models.layout.noise import Noise
 from spanwatch_models.layout.planning import LONG_POOL, SHORT_POOL, outlook
 
 REGIONS = (1, 4, 7, 10)

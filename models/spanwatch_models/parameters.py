@@ -28,6 +28,9 @@ class ModeLabel:
     family: Family
     order: int  # from 1, within the family
 
+    def __str__(self) -> str:
+        return f"{self.family} {self.order}"
+
 
 @dataclass(frozen=True)
 class ModelModes:

@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from spanwatch.cli import main
-from spanwatch_models.layout.information import Noise, Survey
+from spanwatch_models.layout.information import Survey
 from spanwatch_models.layout.limits import alarm_deviations
+from spanwatch_models.layout.noise import Noise
 from spanwatch_models.layout.placement import candidate_places, cost
 from spanwatch_models.layout.planning import LONG_POOL, best_sensors, outlook
 from spanwatch_models.layout.sobol import sobol_indices
@@ -132,6 +133,7 @@ def test_the_report_names_unseen_modes_confusions_and_indices(run):
     report = run(HEAD + CHANNEL).stdout
 
     assert "Hardly seen: torsion mode 1" in report
+    assert "feel no torsion" in report
     assert "cannot be told from" in report
     assert "Sobol" in report
 
@@ -148,7 +150,7 @@ def test_the_headline_keeps_what_is_seen_apart_from_what_is_placed(run):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ('[site]\nid = "plan"\n' + CHANNEL, [], "no [bridge] table"),
+        ('[site]\nid = "plan"\n' + CHANNEL, [], "has no girder"),
         (HEAD + CHANNEL, ["--sensors", "0"], "From 1 to"),
         (HEAD + CHANNEL, ["--sensors", "5000"], "From 1 to"),
         (HEAD + CHANNEL, ["--sensors", "2", "--edge-m", "nan"], "edge must lie"),

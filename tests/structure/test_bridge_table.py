@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from spanwatch.cli import main
-from spanwatch.girder.measured import read_measured_modes
+from spanwatch.modelling.measured import read_measured_modes
 from spanwatch.settings.bridge import sensors_of
 from spanwatch.settings.site import load_site
 from spanwatch_models.errors import InputError
@@ -45,7 +45,9 @@ def test_springs_and_tapers_are_read_as_written(tmp_path):
         ("region_factors = [1, 1]", "each of 20 regions"),
         ("[[bridge.sections]]\nfrom_m = 100\nto_m = 130\narea_m2 = 9", "from 0 to 122.5"),
         ("[[bridge.sections]]\nfrom_m = 0\nto_m = 9\ninertia_lateral_m4 = 9", "rest of the deck"),
-        ("[[bridge.sections]]\nfrom_m = 0\nto_m = 9\nyoungs_modulus_pa = 35000", "youngs_modulus_pa"),
+        ("[[bridge.sections]]\nfrom_m = 0\nto_m = 9\nyoungs_modulus_pa = 35000", "youngs_modulus_pa.*in Pa"),
+        ("[[bridge.sections]]\nfrom_m = 0\nto_m = 9\narea_m2 = 5.6e6", "area_m2.*in m²"),
+        ("inertia_lateral_m4 = 2.1e12", "inertia_lateral_m4.*in m⁴"),
     ],
 )
 def test_a_girder_that_makes_no_sense_is_refused_by_key(tmp_path, extra, cause):

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from spanwatch.cli import main
-from spanwatch.girder.measured import read_measured_modes
+from spanwatch.modelling.measured import read_measured_modes
 from spanwatch.settings.site import load_site
 from spanwatch_models.structure.fittings import RIGID, Stretch
 from spanwatch_models.structure.model import GirderModel
@@ -160,6 +160,7 @@ GOOD = "frequency_hz\n2.9\n3.7\n"
         ("mode,frequency_hz\n1,2.9\n2,\n", [], "no frequency"),
         ("mode,frequency_hz\n1,2.9\n2,inf\n", [], "mode 2 from the top has 'inf'"),
         ("mode,frequency_hz,A1\n1,2.9,1\n2,3.7,0.5?\n3,4.8,1\n", [], "has '0.5?' in the column 'A1'"),
+        ("mode,frequency\n-,rad/s\n1,18.2\n2,23.2\n", [], "frequencies in Hz"),
         ("frequency_hz,family\n2.9,lateral\n", [], "does not model"),
         ("frequency_hz,family\n2.9,rocking\n", [], "'rocking' is unknown"),
         ("frequency_hz,family,order\n2.9,vertical,9\n", [], "too few modes"),

@@ -5,7 +5,8 @@ import pytest
 
 from spanwatch import Surrogate
 from spanwatch_models.shapes import mac
-from spanwatch_models.surrogate.from_girder import build
+from spanwatch_models.surrogate import from_girder
+from spanwatch_models.surrogate.from_girder import build, build_or_solve
 from spanwatch_models.surrogate.girder_runs import GirderRuns
 from spanwatch_models.surrogate.network import GENERAL_LAYERS
 from spanwatch_models.surrogate.onnx_file import networks_of
@@ -67,6 +68,14 @@ def test_modes_that_swap_abruptly_are_left_out_and_the_rest_are_kept(tmp_path):
     assert [(mode.label.family, "trades shapes" in mode.reason) for mode in outcome.card.left_out] == [
         ("torsion", True)
     ] * 2
+
+
+def test_a_girder_that_the_networks_fail_on_is_solved_instead(built_site, monkeypatch):
+    monkeypatch.setattr(from_girder, "build", lambda runs, kin: build(runs, shipped=False, steps=0))
+    outcome = build_or_solve(GirderRuns(girder_model(built_site), seed=0, runs=16))
+    assert outcome.passed
+    assert outcome.card.modes == girder_model(built_site).labels
+    assert "solved" in outcome.card.source
 
 
 def test_a_source_with_other_sensors_modes_and_parameters_keeps_its_general_layers(built_site, built, tmp_path):

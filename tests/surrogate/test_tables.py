@@ -115,7 +115,8 @@ def changed(rows, run, column, change, mode=None):
         ),
         (lambda rows: [row[:-1] for row in rows], "no column A6"),
         (lambda rows: [[*rows[0], "k13"], *([*row, 1] for row in rows[1:])], "more factors than the site's 12"),
-        (lambda rows: changed(rows, "run", HZ, lambda name: "Frequency (rad/sec)"), "no column frequency_hz"),
+        (lambda rows: changed(rows, "run", HZ, lambda name: "Frequency (rad/sec)"), "frequencies in Hz"),
+        (lambda rows: [row[:MODE] for row in rows], "A population is the design with"),
         (lambda rows: rows[:28], "it has 3 runs"),
     ],
 )

@@ -1,1 +1,1 @@
-"""Making and loading the surrogate of a deck that a site file describes."""
+"""The work of the `model` commands: from a site file and the user's tables to a calibrated girder or a surrogate."""

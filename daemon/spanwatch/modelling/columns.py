@@ -1,5 +1,6 @@
 """Finding a table's columns and runs, however their names are spelled."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,11 @@ def require_columns(table: Any, names: Sequence[str], what: str) -> list[Any]:
     if missing := [name for name, column in zip(names, columns, strict=True) if column is None]:
         raise InputError(f"it has no column {', '.join(missing[:8])}. It needs {what}.")
     return columns
+
+
+def check_hertz(table: Any, heading: str) -> None:
+    if re.search(r"rad|khz|rpm", f"{heading} {table.attrs['units'].get(heading)}", re.IGNORECASE):
+        raise InputError(f"its column {heading!r} is in another unit. Give the frequencies in Hz, as frequency_hz.")
 
 
 def as_numbers(columns: Sequence[Any]) -> Array:

@@ -9,7 +9,7 @@ from spanwatch_models.errors import InputError
 from spanwatch_models.files import whole_file
 from spanwatch_models.surrogate.card import Card, ModeScore
 from spanwatch_models.surrogate.onnx_file import export
-from spanwatch_models.surrogate.outcome import AnyOutcome, name_of
+from spanwatch_models.surrogate.outcome import AnyOutcome
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.validation import LEAST_MAC, LEAST_R2, passes
 
@@ -36,7 +36,7 @@ def card_for(outcome: AnyOutcome, deck: Deck) -> Card:
 def describe_failure(scores: tuple[ModeScore, ...]) -> str:
     failing = sorted((score for score in scores if not passes(score)), key=lambda score: score.r2)
     named = [
-        f"{name_of(score.label)} at {score.frequency_hz:.2f} Hz has R² {score.r2:.3f}, MAC {score.mac_p05:.3f}"
+        f"{score.label} at {score.frequency_hz:.2f} Hz has R² {score.r2:.3f}, MAC {score.mac_p05:.3f}"
         f" (worst {score.worst_mac:.3f})" + (f", change error {score.change_error:.0%}" if score.change_error else "")
         for score in failing[:NAMED_FAILURES]
     ]

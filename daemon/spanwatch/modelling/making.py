@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.girder.deck import girder_of
+from spanwatch.modelling.decks import girder_of
 from spanwatch.modelling.installing import card_for
 from spanwatch.modelling.loading import load_surrogate
 from spanwatch.modelling.missing import missing_runs, name_runs
@@ -14,6 +14,7 @@ from spanwatch.settings.site import Deck, load_site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Parameter
+from spanwatch_models.progress import Progress, silent
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.card import Card
 from spanwatch_models.surrogate.design import DEEPEST_FURTHER_REGION, box_design, deep_design, indices_of
@@ -22,8 +23,8 @@ from spanwatch_models.surrogate.from_runs import Target, train_on_runs, transfer
 from spanwatch_models.surrogate.girder_runs import TRAINING_RUNS, GirderRuns
 from spanwatch_models.surrogate.listing import Listing
 from spanwatch_models.surrogate.networks import Networks
-from spanwatch_models.surrogate.outcome import AnyOutcome, Outcome, name_of
-from spanwatch_models.surrogate.population import Mapper, Progress, silent
+from spanwatch_models.surrogate.outcome import AnyOutcome, Outcome
+from spanwatch_models.surrogate.population import Mapper
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.sources import Partners, Source, partners_by_likeness
 
@@ -144,7 +145,7 @@ def _notes(card: Card) -> tuple[str, ...]:
             f"Losses beyond {1 - deepest:.0%} are extrapolated: add runs from `spanwatch model sample --deep`."
         )
     paired = {pair.label for pair in card.pairs}
-    if paired and (strangers := [name_of(label) for label in card.modes if label not in paired]):
+    if paired and (strangers := [str(label) for label in card.modes if label not in paired]):
         notes.append(f"The source has no mode like {', '.join(strangers)}: beyond your runs they are extrapolated.")
     if fixed := [card.parameters[index].name for index in np.flatnonzero(lowest == highest)]:
         notes.append(f"No run varies {', '.join(fixed)}, so they have no effect. `model transfer` supplies them.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.modelling.columns import as_names, as_numbers, find_column, in_file, require_columns
+from spanwatch.modelling.columns import as_names, as_numbers, check_hertz, find_column, in_file, require_columns
 from spanwatch_drivers.formats.tables import read_table
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -35,15 +35,15 @@ def read_population(path: Path, parameters: Sequence[Parameter], channels: Seque
     with in_file(path):
         rows_of, factors = runs_and_factors(table, parameters)
         frequency = find_column(table, "frequency_hz", "frequency", "freq_hz", "f_hz")
+        if frequency is None:
+            raise InputError(
+                "it has no column frequency_hz. A population is the design with your program's results added: a row "
+                "for each run and mode, with mode, frequency_hz and a column for each channel."
+            )
+        check_hertz(table, frequency.name)
         mode, *shape = require_columns(table, ["mode", *channels], "a mode's number, and a column for each channel")
-        if frequency is None or _unit_of(table, frequency).startswith("rad"):
-            raise InputError("it has no column frequency_hz. Give each mode's frequency there, in Hz.")
         cells = as_numbers([mode, frequency, *shape])
         return listing_of({run: cells[rows] for run, rows in rows_of.items()}, factors, channels)
-
-
-def _unit_of(table: Any, column: Any) -> str:
-    return str(table.attrs["units"].get(column.name) or column.name.partition("(")[2] or column.name.partition("[")[2])
 
 
 def runs_and_factors(table: Any, parameters: Sequence[Parameter]) -> tuple[dict[str, list[int]], Array]:

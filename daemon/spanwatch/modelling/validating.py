@@ -12,7 +12,6 @@ from spanwatch_models.surrogate.from_girder import score_on_girder
 from spanwatch_models.surrogate.from_runs import checksums
 from spanwatch_models.surrogate.girder_runs import GirderRuns
 from spanwatch_models.surrogate.listing import FEWEST_RUNS
-from spanwatch_models.surrogate.outcome import name_of
 from spanwatch_models.surrogate.pairing import match_to_prediction
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.validation import Comparison, passes
@@ -43,7 +42,7 @@ def validate(job: Job, surrogate: Surrogate) -> Verdict:
     if model.parameters != surrogate.parameters:
         raise InputError(f"{job.site_file}: the girder's parameters are no longer the surrogate's. {REBUILD}")
     for label in set(surrogate.labels) - set(model.labels):
-        raise InputError(f"{job.site_file}: the girder has no mode {name_of(label)} in its band. {REBUILD}")
+        raise InputError(f"{job.site_file}: the girder has no mode {label} in its band. {REBUILD}")
     runs = GirderRuns(model, job.deck.model.seed + 1)
     scores, comparison = score_on_girder(surrogate.evaluate, runs, list(map(model.labels.index, surrogate.labels)))
     return Verdict(scores, comparison, f"{len(runs.box)} new runs of the girder", REBUILD)
@@ -62,9 +61,7 @@ def _on_population(job: Job, path: Path, surrogate: Surrogate) -> Verdict:
             f"{FEWEST_RUNS} that were not. `spanwatch model sample --seed 1` draws new ones."
         )
     for run, mode in np.argwhere(np.isnan(true.frequencies_hz)):
-        raise InputError(
-            f"{path}: run {listing.names[run]} lacks {name_of(surrogate.labels[mode])}. Export more modes."
-        )
+        raise InputError(f"{path}: run {listing.names[run]} lacks {surrogate.labels[mode]}. Export more modes.")
     true = true.of_runs(unseen)
     comparison = Comparison(true, surrogate.evaluate(true.log_factors))
     scores = comparison.scores(surrogate.labels, np.array([score.frequency_hz for score in surrogate.card.scores]))

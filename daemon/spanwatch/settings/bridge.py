@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -42,13 +43,26 @@ def _read_rigid(value: Any) -> Any:
     return RIGID if isinstance(value, str) and value.casefold() == "rigid" else value
 
 
-# The bounds lie far outside any building material: they catch values typed in GPa, MPa or t/m³.
-Modulus = Annotated[float, Field(ge=1e8, le=1e13)]
-Density = Annotated[float, Field(ge=50, le=1e6)]
+def _within(lowest: float, highest: float, unit: str) -> AfterValidator:
+    """Bounds far outside any real bridge, to catch a value that was copied from the drawings in another unit."""
+
+    def check(value: float) -> float:
+        if not lowest <= value <= highest:
+            raise ValueError(f"{value:g} is no bridge's value; give it in {unit}")
+        return value
+
+    return AfterValidator(check)
+
+
+Span = Annotated[float, _within(0.1, 5000, "metres")]
+Modulus = Annotated[float, _within(1e8, 1e13, "Pa, so that 35 GPa is 3.5e10")]
+Density = Annotated[float, _within(50, 1e6, "kg/m³, so that 2.5 t/m³ is 2500")]
+Area = Annotated[PositiveFloat, _within(0, 1e4, "m², of which one is 1e6 mm²")]
+Inertia = Annotated[PositiveFloat, _within(0, 1e6, "m⁴, of which one is 1e12 mm⁴")]
 Stiffness = Annotated[float, Field(ge=0, allow_inf_nan=True), BeforeValidator(_read_rigid)]
 Springs = Annotated[tuple[Stiffness, ...], BeforeValidator(_as_list)]
-ONE_OR_TWO = Field(min_length=1, max_length=2)
-Tapered = Annotated[tuple[PositiveFloat, ...], ONE_OR_TWO, BeforeValidator(_as_list)]
+Value = TypeVar("Value")
+Tapered = Annotated[tuple[Value, ...], Field(min_length=1, max_length=2), BeforeValidator(_as_list)]
 
 
 class StretchSettings(Section):
@@ -56,16 +70,16 @@ class StretchSettings(Section):
 
     from_m: NonNegativeFloat
     to_m: PositiveFloat
-    youngs_modulus_pa: Annotated[tuple[Modulus, ...], ONE_OR_TWO, BeforeValidator(_as_list)] | None = None
-    density_kg_m3: Annotated[tuple[Density, ...], ONE_OR_TWO, BeforeValidator(_as_list)] | None = None
-    added_mass_kg_per_m: Annotated[tuple[NonNegativeFloat, ...], ONE_OR_TWO, BeforeValidator(_as_list)] | None = None
-    area_m2: Tapered | None = None
-    inertia_vertical_m4: Tapered | None = None
-    inertia_lateral_m4: Tapered | None = None
-    shear_area_vertical_m2: Tapered | None = None
-    shear_area_lateral_m2: Tapered | None = None
-    torsion_constant_m4: Tapered | None = None
-    polar_inertia_m4: Tapered | None = None
+    youngs_modulus_pa: Tapered[Modulus] | None = None
+    density_kg_m3: Tapered[Density] | None = None
+    added_mass_kg_per_m: Tapered[NonNegativeFloat] | None = None
+    area_m2: Tapered[Area] | None = None
+    inertia_vertical_m4: Tapered[Inertia] | None = None
+    inertia_lateral_m4: Tapered[Inertia] | None = None
+    shear_area_vertical_m2: Tapered[Area] | None = None
+    shear_area_lateral_m2: Tapered[Area] | None = None
+    torsion_constant_m4: Tapered[Inertia] | None = None
+    polar_inertia_m4: Tapered[Inertia] | None = None
 
     def stretch(self) -> Stretch:
         values = {name: (ends[0], ends[-1]) for name, ends in self if isinstance(ends, tuple)}
@@ -85,20 +99,20 @@ class StretchSettings(Section):
 
 
 class BridgeSettings(Section):
-    spans_m: tuple[Annotated[float, Field(ge=0.1, le=5000)], ...] = Field(min_length=1, max_length=MAX_SPANS)
+    spans_m: tuple[Span, ...] = Field(min_length=1, max_length=MAX_SPANS)
     joints: tuple[int, ...] = ()  # the piers, from 1, over which the deck is cut
     regions_per_span: int = Field(4, ge=1, le=16)
     youngs_modulus_pa: Modulus
     poisson_ratio: float = Field(0.2, ge=0, le=0.5)
     density_kg_m3: Density
     added_mass_kg_per_m: NonNegativeFloat = 0
-    area_m2: PositiveFloat
-    inertia_vertical_m4: PositiveFloat
-    inertia_lateral_m4: PositiveFloat | None = None
-    shear_area_vertical_m2: PositiveFloat | None = None
-    shear_area_lateral_m2: PositiveFloat | None = None
-    torsion_constant_m4: PositiveFloat | None = None
-    polar_inertia_m4: PositiveFloat | None = None
+    area_m2: Area
+    inertia_vertical_m4: Inertia
+    inertia_lateral_m4: Inertia | None = None
+    shear_area_vertical_m2: Area | None = None
+    shear_area_lateral_m2: Area | None = None
+    torsion_constant_m4: Inertia | None = None
+    polar_inertia_m4: Inertia | None = None
     support_vertical_n_per_m: Springs | None = None
     support_lateral_n_per_m: Springs | None = None
     support_torsion_nm_per_rad: Springs | None = None

@@ -1,6 +1,6 @@
 """Where to put a given number of sensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.layout.information import Survey
 from spanwatch_models.layout.limits import limits, loss_of, work_per_layout
+from spanwatch_models.progress import Progress
 from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.girder import Girder
 
@@ -46,7 +47,7 @@ def best_layout(
     count: int,
     windows: int,
     present: Array,
-    progress: Callable[[str, int, int], None],
+    progress: Progress,
 ) -> Array:
     """The `count` places, of those at `positions_m`, of the lowest cost that is found by moving one at a time.
 

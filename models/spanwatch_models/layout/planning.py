@@ -1,16 +1,18 @@
 """A planner's answers: what these sensors would see, and where a given number of them would see most."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
-from spanwatch_models.layout.information import Noise, Survey
+from spanwatch_models.layout.information import Survey
 from spanwatch_models.layout.limits import LARGEST_LOSS, limits, loss_of
+from spanwatch_models.layout.noise import Noise
 from spanwatch_models.layout.placement import best_layout, candidate_places, cost
 from spanwatch_models.parameters import ModeLabel
+from spanwatch_models.progress import Progress, silent
 from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.girder import Girder
 
@@ -84,7 +86,7 @@ def best_sensors(
     max_frequency_hz: float,
     noise: Noise,
     edge_m: float | None = None,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Progress = silent,
 ) -> list[Sensor]:
     """The best places found, along the deck. Its edges lie `edge_m` from the axis, or at the outermost sensor."""
     places = list(dict.fromkeys([*candidate_places(girder, present, edge_m), *present]))

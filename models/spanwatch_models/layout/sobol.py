@@ -1,6 +1,5 @@
 """Which regions govern each mode: the Sobol indices by which the paper sets its deviations (its §4.2.5)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.inference.published import BOUNDS
 from spanwatch_models.layout.information import modes_in_band
 from spanwatch_models.parameters import ModeLabel
+from spanwatch_models.progress import Progress
 from spanwatch_models.shapes import mac
 from spanwatch_models.structure.model import GirderModel
 
@@ -28,7 +28,7 @@ class ModeIndices:
     mac_total: Array
 
 
-def sobol_indices(model: GirderModel, progress: Callable[[str, int, int], None]) -> list[ModeIndices]:
+def sobol_indices(model: GirderModel, progress: Progress) -> list[ModeIndices]:
     """Of each frequency, and of each shape's MAC with the nominal one, for k uniform on the paper's range."""
     from scipy import stats
 

@@ -1,6 +1,6 @@
 """Fit chosen values of a girder to measured modes, by differential evolution."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from scipy.optimize import OptimizeResult, differential_evolution
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import ModeLabel
+from spanwatch_models.progress import Progress, silent
 from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.matching import MeasuredMode, Objective, Pairs, pair_modes
@@ -24,7 +25,6 @@ PULL = 0.1  # at its bounds, a fit must be this much better than one with the si
 OTHER_MODES = 0.2  # weight of the RMS error beside the worst one, which alone leaves the other modes adrift
 SKIP = 0.25  # with no shapes to tell modes apart, a fit must be this much better for each mode that it skips
 AT_BOUND = 0.02  # share of a parameter's range
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def calibrate(
     unknowns: Sequence[Unknown],
     objective: Objective = "worst",
     seed: int = 0,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = silent,
 ) -> tuple[Girder, CalibrationReport]:
     """The girder that fits best, and how well it does. Modes are paired afresh for every candidate."""
-    model, kept = _model_for(girder, sensors, measured), list(measured)
+    model, kept = _model_for(girder, sensors, measured, coarse=True), list(measured)
     while True:
         search = _Search(model, kept, unknowns, objective)
         log_factors, undetermined = search.run(seed, progress)
@@ -163,7 +163,9 @@ class _Search:
         return np.where(undetermined, start, best), undetermined
 
 
-def _model_for(girder: Girder, sensors: Sequence[Sensor], measured: Sequence[MeasuredMode]) -> GirderModel:
+def _model_for(
+    girder: Girder, sensors: Sequence[Sensor], measured: Sequence[MeasuredMode], coarse: bool = False
+) -> GirderModel:
     """A model with a partner for every measured mode."""
     named = {mode.family for mode in measured if mode.family}
     for family in named - set(girder.families):
@@ -172,7 +174,7 @@ def _model_for(girder: Girder, sensors: Sequence[Sensor], measured: Sequence[Mea
         )
     unseen = any(not any(sensor.gain(family) for sensor in sensors) for family in named)
     top_hz = REACH * max(mode.frequency_hz for mode in measured)
-    model = GirderModel(girder, sensors, top_hz, unseen=unseen)
+    model = GirderModel(girder, sensors, top_hz, unseen=unseen, coarse=coarse)
     pairable = len(model.labels) >= len(measured)
     columns = pair_modes(measured, model.labels, model.modes()).columns[0] if pairable else ()
     if not pairable or not all(mode.may_be(model.labels[i]) for mode, i in zip(measured, columns, strict=True)):

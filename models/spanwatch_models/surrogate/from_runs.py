@@ -12,6 +12,7 @@ import numpy as np
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family, ModeLabel, Parameter
+from spanwatch_models.progress import Progress, silent
 from spanwatch_models.shapes import mac, unit
 from spanwatch_models.structure.model import HEADROOM
 from spanwatch_models.surrogate.card import Card, LeftOut
@@ -19,7 +20,7 @@ from spanwatch_models.surrogate.listing import Listing
 from spanwatch_models.surrogate.networks import Networks, Part
 from spanwatch_models.surrogate.outcome import Outcome, as_bounds, veering
 from spanwatch_models.surrogate.pairing import Guide, Tracks, track_modes
-from spanwatch_models.surrogate.population import Population, Progress, silent
+from spanwatch_models.surrogate.population import Population
 from spanwatch_models.surrogate.sources import Partners, Source, partners_by_likeness
 from spanwatch_models.surrogate.training import Similarity, train_network
 from spanwatch_models.surrogate.transfer import SAME_SHAPE_MAC, refit_last_layers, transfer

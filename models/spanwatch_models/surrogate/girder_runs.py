@@ -8,14 +8,16 @@ import numpy as np
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.parameters import Family
+from spanwatch_models.progress import Progress, silent
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate import design
-from spanwatch_models.surrogate.population import Mapper, Population, Progress, run_model, silent
+from spanwatch_models.surrogate.population import Mapper, Population, run_model
 from spanwatch_models.surrogate.training import Similarity
 
 TRAINING_RUNS = 16384
 VALIDATION_RUNS = 512
 MOST_MODES = 150
+MOST_TRAINED_SPANS = 10  # by 16 spans a network fails on half of the modes
 MOST_SHAPE_ENTRIES = 2**27  # half a gigabyte, and a few times that while training
 
 
@@ -40,6 +42,12 @@ class GirderRuns:
 
     @cached_property
     def training(self) -> Population:
+        if (spans := len(self.model.girder.spans_m)) > MOST_TRAINED_SPANS:
+            raise InputError(
+                f"A network cannot learn a girder of over {MOST_TRAINED_SPANS} continuous spans, and this has {spans}. "
+                "Run `spanwatch model build SITE` with no --source: it needs no network. To follow your own FE "
+                "model, first give that model's modes to `spanwatch model calibrate`."
+            )
         rows = design.service_design(self.model.parameters, self.runs, self._rng(1))
         return run_model(self.model.modes, rows, self.progress, mapper=self.mapper)
 

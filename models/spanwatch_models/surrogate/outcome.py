@@ -7,7 +7,6 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.parameters import ModeLabel
 from spanwatch_models.shapes import mac
 from spanwatch_models.surrogate.card import Bounds, Card, LeftOut
 from spanwatch_models.surrogate.networks import Networks
@@ -66,7 +65,3 @@ def veering(population: Population) -> dict[int, str]:
 
 def as_bounds(bounds: Array) -> Bounds:
     return tuple(bounds[0].tolist()), tuple(bounds[1].tolist())
-
-
-def name_of(label: ModeLabel) -> str:
-    return f"{label.family} {label.order}"

@@ -8,14 +8,10 @@ import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.parameters import ModelModes
+from spanwatch_models.progress import Progress, silent
 
-Progress = Callable[[str, int, int], None]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # as `map`, perhaps on other processes
 RUNS_PER_CALL = 256
-
-
-def silent(stage: str, done: int, total: int) -> None:
-    """The progress report of a caller who wants none."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,6 @@ def run_model(
     modes_at: Callable[[Array], ModelModes],
     design: Array,
     progress: Progress = silent,
-    stage: str = "Running the girder",
     mapper: Mapper = map,
 ) -> Population:
     """The population of a model that takes factors, at a design of their logarithms."""
@@ -48,5 +43,5 @@ def run_model(
     for start, modes in zip(starts, mapper(modes_at, batches), strict=True):
         frequencies_hz.append(modes.frequencies_hz)
         shapes.append(modes.shapes.astype(np.float32))
-        progress(stage, min(start + RUNS_PER_CALL, len(design)), len(design))
+        progress("Running the girder", min(start + RUNS_PER_CALL, len(design)), len(design))
     return Population(design, np.concatenate(frequencies_hz), np.concatenate(shapes))

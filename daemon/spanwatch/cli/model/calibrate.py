@@ -67,10 +67,9 @@ def command(
     MODES is the saved output of `identify --json`, or a table with a frequency_hz column and, if known, a family
     column or the shapes in a column per channel.
     """
-    from spanwatch.girder.deck import girder_of
-    from spanwatch.girder.measured import read_measured_modes
-    from spanwatch.girder.rewriting import check_destination, write_calibrated
-    from spanwatch.modelling.sharing import twins_of
+    from spanwatch.modelling.decks import girder_of, twins_of
+    from spanwatch.modelling.measured import read_measured_modes
+    from spanwatch.modelling.rewriting import check_destination, write_calibrated
     from spanwatch.settings.site import load_site
     from spanwatch_models.structure.calibration import calibrate
     from spanwatch_models.structure.unknowns import choose_unknowns
@@ -102,7 +101,7 @@ def _print_report(report: "CalibrationReport") -> None:
                 f"{row.model_hz:.3f}",
                 f"{row.error_percent:+.2f}",
                 "–" if row.mac is None else f"{row.mac:.2f}",
-                f"{row.model_mode.family} {row.model_mode.order}",
+                row.model_mode,
             )
             for row in report.modes
         ),

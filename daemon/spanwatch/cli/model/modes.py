@@ -28,7 +28,7 @@ FELT = 1e-3  # of a shape whose entries are of order one
 @json_option
 def command(site_file: Path, deck_id: str | None, top_hz: float | None, plot: Path | None, as_json: bool) -> None:
     """Print the modes of the site's girder, and draw them."""
-    from spanwatch.modelling.sharing import model_groups
+    from spanwatch.modelling.decks import model_groups
     from spanwatch.settings.site import load_site
 
     site = load_site(site_file)
@@ -37,35 +37,33 @@ def command(site_file: Path, deck_id: str | None, top_hz: float | None, plot: Pa
 
 
 def _modes(deck: "Deck", site_file: Path, top_hz: float | None, plot: Path | None, as_json: bool) -> dict[str, Any]:
-    from spanwatch.girder.deck import girder_of
-    from spanwatch.girder.drawing import draw_modes
-    from spanwatch.pictures import check_picture
+    from spanwatch.modelling.decks import girder_of
     from spanwatch_models.structure.model import GirderModel
 
     top_hz = top_hz or deck.identification.max_frequency_hz
     model = GirderModel(girder_of(deck, site_file), deck.sensors, top_hz, unseen=True)
     if plot:
+        from spanwatch.modelling.plots import draw_modes
+        from spanwatch.pictures import check_picture
+
         check_picture(plot)
         draw_modes(model, plot)
     nominal = model.modes()
-    modes = list(enumerate(zip(model.labels, nominal.frequencies_hz[0], nominal.shapes[0], strict=True), 1))
-    if not as_json:
-        print_table(
-            ("Mode", "Frequency (Hz)", "Family", "Largest at"),
-            (
-                (
-                    number,
-                    f"{hz:.3f}",
-                    f"{label.family} {label.order}",
-                    deck.channel_names[abs(shape).round(6).argmax()]
-                    if abs(shape).max() > FELT
-                    else "no channel feels it",
-                )
-                for number, (label, hz, shape) in modes
-            ),
-        )
-    listed = [
+    modes = [
         {"mode": number, "family": label.family, "order": label.order, "frequency_hz": hz, "shape": shape}
-        for number, (label, hz, shape) in modes
+        for number, (label, hz, shape) in enumerate(
+            zip(model.labels, nominal.frequencies_hz[0], nominal.shapes[0], strict=True), 1
+        )
     ]
-    return {"deck": deck.id, "channels": deck.channel_names, "modes": listed}
+    if not as_json:
+        rows = (
+            (mode["mode"], f"{mode['frequency_hz']:.3f}", label, _largest_at(mode["shape"], deck))
+            for mode, label in zip(modes, model.labels, strict=True)
+        )
+        print_table(("Mode", "Frequency (Hz)", "Family", "Largest at"), rows)
+    return {"deck": deck.id, "channels": deck.channel_names, "modes": modes}
+
+
+def _largest_at(shape: Any, deck: "Deck") -> str:
+    motion = abs(shape).round(6)
+    return deck.channel_names[int(motion.argmax())] if motion.max() > FELT else "no channel feels it"

@@ -25,9 +25,9 @@ def command(
     as_json: bool,
 ) -> None:
     """Write the stiffness factors that another FE program should be run at."""
+    from spanwatch.modelling.decks import model_groups
     from spanwatch.modelling.making import Job, sample
     from spanwatch.modelling.populations import design_as_csv
-    from spanwatch.modelling.sharing import model_groups
     from spanwatch.settings.site import load_site
     from spanwatch_models.files import whole_file
 
@@ -43,5 +43,8 @@ def command(
             file.write(table)
     if as_json:
         print_json({"path": out, "parameters": regions, "factors": factors.round(4)})
+    elif out:
+        click.echo(f"Wrote {len(factors)} runs of {len(regions)} factors to {out}.")
+        click.echo(f"Next: solve each in your FE program, then spanwatch model transfer {site_file} POPULATION")
     else:
-        click.echo(f"Wrote {len(factors)} runs of {len(regions)} factors to {out}.\n" if out else table, nl=False)
+        click.echo(table, nl=False)

@@ -90,10 +90,10 @@ def make_and_install(
     scheduler: str | None,
     **job_options: Any,
 ) -> None:
+    from spanwatch.modelling.decks import model_groups
     from spanwatch.modelling.installing import install
     from spanwatch.modelling.making import Job
     from spanwatch.modelling.plots import draw_validation
-    from spanwatch.modelling.sharing import model_groups
     from spanwatch.parallel import open_workers
     from spanwatch.settings.site import load_site
     from spanwatch_models.surrogate.networks import Networks
@@ -138,13 +138,11 @@ def _check_making(out: Path | None, plot: Path | None, job_options: Mapping[str,
 
 
 def print_pairs(card: "Card") -> None:
-    from spanwatch_models.surrogate.outcome import name_of
-
     rows = [
         (
             pair.source_mode,
             f"{pair.source_frequency_hz:.2f}",
-            name_of(pair.label),
+            pair.label,
             f"{pair.frequency_hz:.2f}",
             _cell(pair.mac, ".2f"),
         )
@@ -156,13 +154,11 @@ def print_pairs(card: "Card") -> None:
 
 
 def print_scores(card: "Card", scores: tuple["ModeScore", ...]) -> None:
-    from spanwatch_models.surrogate.outcome import name_of
-
     print_table(
         ("Mode", "Hz", "R²", "Worst MAC", "MAC, 5th percentile", "Error of a change"),
         (
             (
-                name_of(score.label),
+                score.label,
                 f"{score.frequency_hz:.3f}",
                 *(f"{figure:.4f}" for figure in (score.r2, score.worst_mac, score.mac_p05)),
                 _cell(score.change_error, ".1%"),
@@ -171,7 +167,7 @@ def print_scores(card: "Card", scores: tuple["ModeScore", ...]) -> None:
         ),
     )
     for mode in card.left_out:
-        click.echo(f"Left out: {name_of(mode.label)} at {mode.frequency_hz:.2f} Hz, since {mode.reason}.")
+        click.echo(f"Left out: {mode.label} at {mode.frequency_hz:.2f} Hz, since {mode.reason}.")
     click.echo(f"Source: {card.source}." + f" Fitted on {card.runs} runs." * bool(card.runs))
     click.echo(f"It serves region factors from {_range(card, card.bounds)}.")
     if card.run_bounds:

@@ -18,11 +18,11 @@ from spanwatch.cli.model.surrogates import check_exports, plot_option, populatio
 @json_option
 def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bool, **tables: Path | None) -> None:
     """Score the installed surrogate on a POPULATION that it never saw, or on new runs of the girder."""
+    from spanwatch.modelling.decks import model_groups
     from spanwatch.modelling.installing import describe_failure
     from spanwatch.modelling.loading import load_surrogate, other_girder
     from spanwatch.modelling.making import Job
     from spanwatch.modelling.plots import draw_validation
-    from spanwatch.modelling.sharing import model_groups
     from spanwatch.modelling.validating import validate
     from spanwatch.pictures import check_picture
     from spanwatch.settings.site import Deck, load_site

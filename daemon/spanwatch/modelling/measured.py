@@ -1,14 +1,14 @@
 """Measured modes, from the JSON of `spanwatch identify` or from a table."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from charset_normalizer import from_path
-from pydantic import BaseModel, PositiveFloat, ValidationError
+from pydantic import BaseModel, PositiveFloat
 
-from spanwatch.modelling.columns import as_numbers
+from spanwatch.modelling.columns import as_numbers, check_hertz
 from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.series import naming
 from spanwatch_drivers.formats.tables import read_table
@@ -68,16 +68,18 @@ def read_measured_modes(path: Path, channel_names: Sequence[str], numbers: Seque
 
 def _from_json(path: Path, channel_names: Sequence[str]) -> list[MeasuredMode]:
     try:
-        result = _Identified.model_validate_json(str(from_path(path, cp_isolation=["utf_8", "utf_16"]).best()))
-    except ValidationError as error:
+        result = _Identified.model_validate(json.loads(path.read_bytes()))
+        shapes = np.array([(mode.shape_real, mode.shape_imag) for mode in result.modes])
+        shapes = shapes.reshape(len(result.modes), 2, len(result.channels))
+    except (ValueError, RecursionError) as error:
         raise InputError("it is not what `spanwatch identify --json` prints. Save that, or give a table.") from error
     recorded = {name_key(name): column for column, name in enumerate(result.channels)}
     columns = [recorded.get(name_key(name), -1) for name in channel_names]
     if max(columns) < 0:
         raise InputError(f"none of its channels is one of the deck's ({', '.join(channel_names)}). Name them alike.")
     modes = []
-    for number, mode in enumerate(result.modes, 1):
-        shape = np.append(np.array(mode.shape_real) + 1j * np.array(mode.shape_imag), 0)[columns]
+    for number, (mode, (real, imaginary)) in enumerate(zip(result.modes, shapes, strict=True), 1):
+        shape = np.append(real + 1j * imaginary, 0)[columns]
         known = np.where(shape == 0, np.nan, real_shape(shape))  # `identify` gives 0 on a channel that it left out
         modes.append(MeasuredMode(number, mode.frequency_hz, mode.damping_ratio, shape=_if_telling(known)))
     return modes
@@ -127,6 +129,7 @@ def _with_known_headings(table: Any, channel_names: Sequence[str]) -> Any:
             )
     if "frequency_hz" not in headings:
         raise InputError("it has no frequency_hz column. Add one, or end the name of `identify`'s output in .json.")
+    check_hertz(table, headings["frequency_hz"])
     renamed = table[list(headings.values())].set_axis(list(headings), axis=1)
     renamed.attrs = {"headings": headings}
     return renamed
