@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
@@ -13,6 +14,7 @@ from spanwatch_models.files import whole_file
 FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
 
 
+@lru_cache(maxsize=256)  # most rows repeat the text of the row before
 def as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     return FORMULA_START.sub(r"\1'", cell)

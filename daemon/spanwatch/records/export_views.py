@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import TextIO
 
 from spanwatch.csv_text import write_csv
@@ -14,7 +13,6 @@ TIME_COLUMNS = ("window_start", "opened", "started", "time")
 READINGS = {"temperatures": ("readings", "temperature_c"), "humidities": ("humidity_readings", "humidity_percent")}
 
 
-@lru_cache(maxsize=256)  # most rows repeat the text of the row before
 def export_view(site: Site, view: str, since: datetime | None, until: datetime | None, file: TextIO) -> int:
     """In time order. `view` must be the name of one, and never a user's text."""
     require_database(site.data_dir)
