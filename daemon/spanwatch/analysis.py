@@ -12,7 +12,7 @@ from pathlib import Path
 from spanwatch.alerts.actions import list_alerts
 from spanwatch.batches import Differing, Plan, measure_windows, plan_windows, read_window
 from spanwatch.coverage import Coverage
-from spanwatch.measurement import FAILED, Measurement, measure, one_blas_thread
+from spanwatch.measurement import FAILED, Measurement, measure
 from spanwatch.parallel import Workers, cores, open_workers
 from spanwatch.pipeline import Outcome, Pipeline
 from spanwatch.settings.site import Site, load_site
@@ -24,6 +24,7 @@ from spanwatch.strict_json import iso_utc
 from spanwatch_drivers.formats.catalogue import files_in
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.errors import InputError
+from spanwatch_models.threads import one_blas_thread
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Progress = Callable[[str, int, int], None]

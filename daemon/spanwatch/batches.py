@@ -42,7 +42,7 @@ def plan_windows(site: Site, files: Sequence[Path], workers: Workers, progress: 
     """Raises InputError if any file is bad. `progress` gets the number of files done."""
     plan: Plan = defaultdict(list)
     grid = Grid(site.acquisition.window)
-    for extent in catalogue(files, site.channel_names, site.recordings.defaults(), workers.map, progress):
+    for extent in catalogue(files, site.channel_names, site.recordings.defaults(), workers.map, progress)[0]:
         starts: set[datetime] = set()
         for first, stop in extent.spans:
             starts.update(grid.starts_of(moment(extent.start_s + first / extent.rate_hz), extent.rate_hz, stop - first))

@@ -2,20 +2,16 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-
-from threadpoolctl import ThreadpoolController
 
 from spanwatch.coverage import Coverage
 from spanwatch.joints import coherences_of, own_modes
 from spanwatch.settings.site import Deck
 from spanwatch.windows import Window
 from spanwatch_models.errors import InputError
-from spanwatch_models.modal.identification import TooLittleSignal
-from spanwatch_models.modal.results import ChannelFault, Identification
+from spanwatch_models.modal.results import ChannelFault, Identification, TooLittleSignal
+from spanwatch_models.threads import one_blas_thread
 from spanwatch_models.viaduct.continuity import Coherences
 
 log = logging.getLogger(__name__)
@@ -43,17 +39,6 @@ def measure(decks: Sequence[Deck], window: Window, coverage: Coverage) -> Measur
     """Each deck's modes. A deck whose identification raises gets the cause in their place."""
     with one_blas_thread():
         return Measurement(window.start_utc, coverage, tuple(_measure_deck(deck, window) for deck in decks))
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """The matrices are small: more threads only fight for the cores, and change the last digits."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1)
-    return limit
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def failure(error: Exception, start_utc: datetime) -> str:

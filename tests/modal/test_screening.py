@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from modal.records import DECK, NOISE_M_S2, RATE_HZ, TOP_HZ, Structure, times_s
 from spanwatch import InputError, identify
-from spanwatch_models.modal.identification import TooLittleSignal
+from spanwatch_models.modal.results import TooLittleSignal
 
 SAMPLES = DECK.record(900, traffic=3)
 TIME_S = times_s(SAMPLES)

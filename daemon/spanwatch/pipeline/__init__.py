@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 from spanwatch.alerts import grounds, rules
 from spanwatch.alerts.book import AlertBook
 from spanwatch.coverage import Coverage
-from spanwatch.measurement import Measurement, measure, one_blas_thread
+from spanwatch.measurement import Measurement, measure
 from spanwatch.pipeline import site_changes
 from spanwatch.pipeline.admission import Fate, check_same_window, fate_of, is_wild
 from spanwatch.pipeline.issuing import Draft, Issuer
@@ -27,6 +27,7 @@ from spanwatch.strict_json import iso_utc
 from spanwatch.verdicts import Verdict
 from spanwatch.windows import Grid, Window
 from spanwatch_drivers.protocol import Reading
+from spanwatch_models.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

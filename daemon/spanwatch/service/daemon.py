@@ -10,7 +10,6 @@ from pathlib import Path
 
 from spanwatch.alerts.sender import Sender
 from spanwatch.lookout import Lookout
-from spanwatch.measurement import one_blas_thread
 from spanwatch.pipeline import Pipeline
 from spanwatch.service import recovery
 from spanwatch.service.analyst import CLOCK_GRACE, Analyst
@@ -38,6 +37,7 @@ from spanwatch.store.lock import InUse, exclusive
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
+from spanwatch_models.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from spanwatch_models.modal.peaks import MIN_PEAKS, RIGHT, SLICES, Clock, Peaks,
 from spanwatch_models.modal.results import ChannelFault
 from spanwatch_models.modal.spectrum import Spectrum
 
-MAX_DRIFT = 1e-3
 MAX_OFFSET_SHARE = 0.1  # of the record
 PLAIN_GAIN = 3  # the misfit without the clock, over that with it
 LOYALTY = 0.2  # of its score: a channel more likely shares a logger than has a clock of its own
@@ -51,7 +50,7 @@ def _find_clocks(peaks: Peaks, reference: int) -> dict[int, Clock]:
     loggers: list[list[Clock]] = []
     for row in doubted:
         clock = _fit_clock(peaks, row, reference)
-        if _is_proven(peaks, row, reference, clock):
+        if peaks.phase(clock) > HARMLESS_PHASE and _is_proven(peaks, row, reference, clock):
             like = [logger for logger in loggers if peaks.phase(_between(logger[0], clock)) < 3 * HARMLESS_PHASE]
             if like:
                 like[0].append(clock)
@@ -119,12 +118,8 @@ def _drifts(peaks: Peaks, bins: Array, reference: int) -> Array:
     """For each of the (channels, peaks, bins), the drift under which it is most coherent with the reference."""
     products = fft.ifft(bins) * fft.ifft(peaks.bins[reference]).conj()
     slices = products.reshape(*bins.shape[:2], SLICES, -1).sum(axis=-1).swapaxes(0, 1)
-    cycles = peaks.centre_hz.max() * peaks.duration_s
-    step = 1 / (4 * cycles)
-    drifts = step * np.arange(-(count := min(int(MAX_DRIFT / step) + 1, 2 * SLICES)), count + 1)
-    phases = np.outer(peaks.centre_hz * peaks.duration_s, np.arange(SLICES) / SLICES).astype(np.float32)
-    angles = phases[:, :, None] * (2 * np.pi * drifts).astype(np.float32)
-    scores = np.sum(np.abs(slices @ (np.cos(angles) + 1j * np.sin(angles))) ** 2, axis=0)
+    drifts, turns = peaks.trial_drifts
+    scores = np.sum(np.abs(slices @ turns) ** 2, axis=0)
     return np.array([_summit(drifts, score) for score in scores])
 
 
@@ -168,7 +163,7 @@ def _is_proven(peaks: Peaks, row: int, reference: int, clock: Clock) -> bool:
         PLAIN_GAIN * misfit, PLAIN_ERROR * sizes.sum()
     )
     fits = (is_good or is_fair) and misfit_as_given > 8 * expected
-    return bool(coherent and fits and peaks.phase(clock) > HARMLESS_PHASE)
+    return bool(coherent and fits)
 
 
 def _fault(row: int, clock: Clock, peaks: Peaks) -> ChannelFault:

@@ -2,13 +2,11 @@
 
 from dataclasses import fields, replace
 from difflib import get_close_matches
-from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -19,15 +17,14 @@ from spanwatch_models.modal.diagram import make_diagram
 from spanwatch_models.modal.levels import level_faults
 from spanwatch_models.modal.lines import remove_lines
 from spanwatch_models.modal.options import Options
-from spanwatch_models.modal.results import ChannelFault, Harmonic, Identification, Mode, TooLittleSignal
+from spanwatch_models.modal.results import ChannelFault, Harmonic, Identification, Mode
 from spanwatch_models.modal.roll_off import level_roll_off, mains_notches
 from spanwatch_models.modal.screening import screen
 from spanwatch_models.modal.search import search
 from spanwatch_models.modal.spectrum import Spectrum, row_power, transform
 from spanwatch_models.modal.tones import SAME_SHAPE, SWEEPS, is_swept, rotor_lines
 from spanwatch_models.shapes import mac_matrix
-
-__all__ = ["TooLittleSignal", "identify", "top_frequency_hz"]
+from spanwatch_models.threads import one_blas_thread
 
 MAX_CHANNELS = 256
 USABLE_SHARE = 0.4  # of the rate: above it lie a logger's filter and aliases
@@ -44,7 +41,7 @@ def identify(
     """
     top_hz, chosen = top_frequency_hz(rate_hz, max_frequency_hz), _options(options)
     table = _as_table(samples)
-    with _thread_pools().limit(limits=1, user_api="blas"):  # matrices this small only lose by threads
+    with one_blas_thread():
         spectrum, live, faults = _healthy_spectrum(table, rate_hz, top_hz)
         smooth, lines_hz = remove_lines(spectrum, top_hz)
         smooth, passed_hz = level_roll_off(smooth)
@@ -71,11 +68,6 @@ def top_frequency_hz(rate_hz: float, max_frequency_hz: float | None) -> float:
         if not isinstance(value, Real) or not 0 < float(value) < np.inf:
             raise InputError(f"{name} is {value!r}; give a number above 0.")
     return float(min(wanted_hz, USABLE_SHARE * rate_hz))
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 def _options(given: dict[str, Any]) -> Options:

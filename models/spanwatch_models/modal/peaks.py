@@ -1,6 +1,7 @@
 """The bands around a record's resonances, and how a wrong clock turns them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
@@ -10,6 +11,7 @@ from spanwatch_models.modal.spectrum import Spectrum, band_means, total_power
 
 MIN_PEAKS, MAX_PEAKS = 4, 12  # fewer phases than four can line up by chance
 BAND_SHARE = 0.01  # of the top frequency, on either side of a peak
+MAX_DRIFT = 1e-3
 SLICES = 64  # of the record, in which drift is followed
 
 
@@ -28,20 +30,33 @@ class Peaks:
     first_hz: Array  # (peaks,), of each band
     duration_s: float
 
-    @property
+    @cached_property
     def within_hz(self) -> Array:
         return np.arange(self.bins.shape[-1]) / self.duration_s
 
-    @property
+    @cached_property
     def centre_hz(self) -> Array:
         return np.asarray(self.first_hz + self.within_hz.mean())
 
+    @cached_property
+    def trial_drifts(self) -> tuple[Array, Array]:
+        """The drifts that are tried, and the (peaks, slices, drifts) turns of phase that would undo each."""
+        cycles = self.centre_hz * self.duration_s
+        step = 1 / (4 * cycles.max())
+        count = min(int(MAX_DRIFT / step) + 1, 2 * SLICES)
+        drifts = step * np.arange(-count, count + 1)
+        phases = np.outer(cycles, np.arange(SLICES) / SLICES).astype(np.float32)
+        angles = phases[:, :, None] * (2 * np.pi * drifts).astype(np.float32)
+        return drifts, np.cos(angles) + 1j * np.sin(angles)
+
     def undrifted(self, row: int, drift: float) -> Array:
         """The (peaks, bins) of a channel, had its clock not drifted."""
+        if not drift:
+            return np.asarray(self.bins[row])
         count = 2 * self.bins.shape[-1]
         times_s = (np.arange(count) / count - 0.5) * self.duration_s
         turned = fft.ifft(self.bins[row], count) * np.exp(2j * np.pi * drift * self.centre_hz[:, None] * times_s)
-        return np.asarray(fft.fft(turned)[:, : count // 2]) if drift else self.bins[row]
+        return np.asarray(fft.fft(turned)[:, : count // 2])
 
     def under(self, clocks: list[Clock]) -> Array:
         """The (channels, peaks, bins), each put right for its clock."""

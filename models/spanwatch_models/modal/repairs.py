@@ -93,16 +93,17 @@ def remove_jumps(row: Array, block: int) -> int:
     across = np.abs(means[2:] - means[:-2])
     if across.max() <= 10 * median(across):
         return 0
+    firsts, stops = runs(across > 10 * median(across)).T
+    before, after = blocks[firsts], blocks[stops + 1]
+    jumps = after.mean(axis=1) - before.mean(axis=1)
+    large = np.abs(jumps) > 3 * np.maximum(before.std(axis=1), after.std(axis=1))
     count = 0
-    for first, stop in runs(across > 10 * median(across)):
-        before, after = blocks[first], blocks[stop + 1]
-        jump = after.mean() - before.mean()
-        if abs(jump) > 3 * max(before.std(), after.std()):
-            between = row[first * block : (stop + 2) * block]
-            at = 1 + int(np.argmax(np.diff(between) * np.sign(jump)))
-            if abs(between[at] - between[at - 1]) > abs(jump) / 3:  # a load that tilts the deck comes on gradually
-                row[first * block + at :] -= jump
-                count += 1
+    for first, stop, jump in zip(firsts[large], stops[large], jumps[large], strict=True):
+        between = row[first * block : (stop + 2) * block]
+        at = 1 + int(np.argmax(np.diff(between) * np.sign(jump)))
+        if abs(between[at] - between[at - 1]) > abs(jump) / 3:  # a load that tilts the deck comes on gradually
+            row[first * block + at :] -= jump
+            count += 1
     return count
 
 

@@ -9,7 +9,7 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.modal import repairs
 from spanwatch_models.modal.results import ChannelFault, FaultKind, TooLittleSignal
 
-MIN_CYCLES = 100  # of the top frequency, in all
+MIN_RECORD_CYCLES = 100  # of the top frequency
 MIN_STRETCH_CYCLES = 20  # of the top frequency, between two gaps
 MIN_SAMPLES = 256
 CLIPPED_ENERGY_SHARE = 0.05  # beyond this, clipping shrinks the channel's part in a shape by about 1 %
@@ -49,7 +49,7 @@ class _Channel:
 def screen(samples: Array, rate_hz: float, top_hz: float) -> Screened:
     """Screen `samples`, (time, channels). Only the times at which every live channel has data are kept."""
     period = rate_hz / top_hz  # in samples
-    needed = max(MIN_SAMPLES, MIN_CYCLES * period)
+    needed = max(MIN_SAMPLES, MIN_RECORD_CYCLES * period)
     _require(len(samples), needed, rate_hz, [])
     rows, offsets = _centred_rows(samples)
     channels = [_Channel(column, row, offset) for column, (row, offset) in enumerate(zip(rows, offsets, strict=True))]
@@ -171,7 +171,7 @@ def _common_stretches(channels: list[_Channel], length: int, period: float) -> A
     kept = sorted(channels, key=lambda channel: -own[channel.column])
     typical = own[kept[(len(kept) - 1) // 2].column] if kept else 0
     # If most channels have next to nothing, the few that have data are the record.
-    enough = typical / 2 if typical >= 2 * MIN_CYCLES * period else max(own.values(), default=0) / 2
+    enough = typical / 2 if typical >= 2 * MIN_RECORD_CYCLES * period else max(own.values(), default=0) / 2
     while covered([channel.missing for channel in kept]) < enough:
         worst = kept.pop()
         worst.exclude("stuck" if "stuck" in worst.faults else "gapped")
