@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from long_record import fill
-from old_site import repeat_rows, make_old_site
+from old_site import make_old_site, repeat_rows
 from spanwatch import load_site
 from spanwatch.demo.sample import write_sample_site
 from spanwatch.store.database import writing

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spanwatch.analysis import analyse as analyse
-    from spanwatch.commissioning import check_site as check_site
+    from spanwatch.commissioning.checking import check_site as check_site
     from spanwatch.history.judging import judge_history as judge_history
     from spanwatch.patterns.training import train_patterns as train_patterns
     from spanwatch.settings.site import load_site as load_site
@@ -24,7 +24,7 @@ _HOMES = {
     "Surrogate": "spanwatch_models.surrogate.runtime",
     "TriageModel": "spanwatch.triage.model",
     "analyse": "spanwatch.analysis",
-    "check_site": "spanwatch.commissioning",
+    "check_site": "spanwatch.commissioning.checking",
     "identify": "spanwatch_models.modal.identification",
     "judge_history": "spanwatch.history.judging",
     "load_site": "spanwatch.settings.site",

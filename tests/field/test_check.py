@@ -10,7 +10,7 @@ from field.fittings import modbus_tcp, probe_table, transmitter
 from hardware.ni_server import Chassis
 from service.harness import RATE_HZ, START, free_port, plain_site, simulated_site, vibration, wait_for, wired_site
 from spanwatch.cli import main
-from spanwatch.commissioning import check_site
+from spanwatch.commissioning.checking import check_site
 from spanwatch.commissioning.computer import check_clock, check_disk
 from spanwatch.commissioning.link import check_broker
 from spanwatch.commissioning.sensors import check_decks

@@ -19,7 +19,7 @@ from spanwatch.cli.common import json_option, print_json, progress_bar, site_arg
 @json_option
 def command(site_file: Path, seconds: float, as_json: bool) -> None:
     """Say what works at a site and what to fix. Exits with 1 if anything is to be fixed."""
-    from spanwatch.commissioning import check_site
+    from spanwatch.commissioning.checking import check_site
 
     with progress_bar() as progress:
         checks = check_site(site_file, seconds, progress)

@@ -1,6 +1,6 @@
 """What the commands share: the usual arguments, tables and progress."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from spanwatch.strict_json import to_json
+from spanwatch_models.progress import Progress
 
 FILE = click.Path(path_type=Path)
 site_argument = click.argument("site_file", metavar="SITE", type=FILE)
@@ -35,14 +36,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[Progress]:
     """Yields `report(stage, done, total)`, which draws a bar per stage on standard error."""
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress, TaskID
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID
 
     tasks: dict[str, TaskID] = {}
-    bars = Progress(console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False)
+    bars = Bars(console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False)
     with ExitStack() as shown:
 
         def report(stage: str, done: int, total: int) -> None:

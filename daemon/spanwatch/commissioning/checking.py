@@ -1,6 +1,6 @@
 """All the checks, in the order in which the data flows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from os import PathLike
 from pathlib import Path
@@ -19,16 +19,16 @@ from spanwatch.strict_json import iso_utc
 from spanwatch.windows import Grid, assemble
 from spanwatch_drivers.protocol import ProbeReport
 from spanwatch_models.errors import InputError
+from spanwatch_models.progress import Progress, silent
 
 SECONDS, MOST_SECONDS = 300, 1800
 FRESH_S = 180  # live samples reach the archive once a minute
+NONE_CAME = "No recording has come. See that the logger writes files."
+NONE_READ = "No recording could be read. See the warnings above."
 LOGGER_AHEAD, LOGGER_BEHIND = timedelta(minutes=20), timedelta(hours=1)
-Progress = Callable[[str, int, int], None]
 
 
-def check_site(
-    site: Site | str | PathLike[str], seconds: float = SECONDS, progress: Progress = lambda stage, done, total: None
-) -> list[Check]:
+def check_site(site: Site | str | PathLike[str], seconds: float = SECONDS, progress: Progress = silent) -> list[Check]:
     """Live hardware is listened to for `seconds`. Beside a running daemon, its archive and its report are read."""
     if not 1 <= seconds <= MOST_SECONDS:
         raise InputError(f"seconds must be from 1 to {MOST_SECONDS}.")
@@ -72,7 +72,7 @@ class _Checker:
         heard = self._stored() if self.is_running else listen(site, seconds, progress)
         yield from (Check("signal", "warning", notice) for notice in dict.fromkeys(heard.notices))
         if heard.failure or not heard.blocks:
-            yield Check("signal", "fix", heard.failure or "No recording has come. See that the logger writes files.")
+            yield Check("signal", "fix", heard.failure or (NONE_READ if heard.notices else NONE_CAME))
         if heard.blocks:
             end = heard.blocks[-1].end_utc
             start = max(heard.blocks[0].start_utc, end - max(STORED, timedelta(seconds=2 * seconds)))

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -20,6 +20,7 @@ from spanwatch.windows import clip
 from spanwatch_drivers.probes.lines import POLL_S, Line, listening, measured
 from spanwatch_drivers.protocol import Block, DriverError, Idle, Notice, ProbeReport, Reading
 from spanwatch_models.errors import InputError
+from spanwatch_models.progress import Progress
 
 STORED = timedelta(minutes=20)  # of signal that need not be waited for
 LONGEST_PROBE_WAIT_S = 70
@@ -39,7 +40,7 @@ class Heard:
         return sum(len(block.acceleration_m_s2) / block.rate_hz for block in self.blocks)
 
 
-def listen(site: Site, seconds: float, progress: Callable[[str, int, int], None]) -> Heard:
+def listen(site: Site, seconds: float, progress: Progress) -> Heard:
     heard = Heard()
     process, pipe = spawn(_acquire, site, seconds)
     try:
@@ -141,11 +142,9 @@ def _from_newest_files(site: Site, seconds: float) -> Iterator[Item]:
             folder.open(site.channel_names, site.recordings.defaults(), Path(scratch, "data", "db"))
         ) as driver:
             for item in _last_minutes(driver.blocks(None), IDLE_LOOKS + len(files)):
-                yield (
-                    Notice(item.message.replace(str(links), str(site.folder.path)))
-                    if isinstance(item, Notice)
-                    else item
-                )
+                if isinstance(item, Notice):
+                    item = Notice(item.message.replace(str(links), str(site.folder.path)))
+                yield item
 
 
 def _last_minutes(items: Iterator[Item], idle_looks: int) -> Iterator[Item]:
