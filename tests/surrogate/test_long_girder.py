@@ -5,6 +5,9 @@ import pytest
 
 from spanwatch import load_site
 from spanwatch.modelling.loading import load_surrogate
+from spanwatch_models.inference.following import follow
+from spanwatch_models.modal.tracking import References, track
+from spanwatch_models.shapes import unit
 from spanwatch_models.surrogate import girder_runs
 from surrogate.bridges import change_errors, girder_model, model_command, one_loss_each, report_of, write_site
 
@@ -41,3 +44,18 @@ def test_a_network_is_refused_for_it_and_it_is_no_source(site, tmp_path):
     assert (trained.exit_code, "model build" in trained.output) == (2, True)
     moved = model_command("build", write_site(tmp_path), "--source", site.parent / "data/surrogate.onnx")
     assert (moved.exit_code, "no network" in moved.output) == (2, True)
+
+
+def test_modes_that_trade_shapes_are_followed_as_the_tracker_does(site):
+    model = girder_model(site)
+    as_built = np.random.default_rng(0).lognormal(0, 0.03, len(model.parameters))
+    modes = model.modes(as_built * one_loss_each(len(as_built), 0.6))
+    log_hz, columns = np.log(modes.frequencies_hz), np.arange(len(model.labels))
+    sound = References(log_hz[0], unit(modes.shapes[0]))
+    tracked_hz, _ = track(sound, log_hz, modes.shapes, np.ones((len(log_hz), 2 * SPANS), bool))
+    found = np.isfinite(tracked_hz)
+
+    followed_hz, _ = follow(log_hz, modes.shapes, columns, sound.shapes)
+
+    assert np.any(tracked_hz[found] != log_hz[found])
+    assert followed_hz[found] == pytest.approx(tracked_hz[found])
