@@ -17,7 +17,7 @@ HISTORIES = {  # days, modes
 }
 ANALYSES = {"small": (girders, 200), "large": (mechanisms, 2000), "tenfold": (mechanisms, 20_000)}
 BRIDGES = {"small": 40, "large": 10_000, "tenfold": 100_000}
-PLANNED = {"small": 200, "large": 2000, "tenfold": 20_000}
+PLANNED = {"small": 20, "large": 200, "tenfold": 2000}
 
 
 def cases(folder):
@@ -40,7 +40,7 @@ def history_cases(folder, size):
         outputs = "--plot", folder / "chart.png", "--out", folder / "verdicts.csv", "--patterns", scenarios
         yield command("history --plot", size, given, *outputs[1:], table, "--baseline-until", until, *columns)
         yield command("patterns --plot", size, given, folder / "t-sne.png", table, "--scenarios", scenarios, *columns)
-    if size != "tenfold":
+    if size == "large":
         named = f"frequencies={modes}, temperatures=['air_c']"
         yield function("judge_history", size, given, "", f"spanwatch.judge_history('{table}', '{until}', {named})")
         yield function(
@@ -55,20 +55,23 @@ def triage_cases(folder, size):
     portfolio = made(folder / f"portfolio-{size}.csv", partial(write_portfolio, formula, bridges))
     model = made(folder / f"{size}.onnx", lambda path: spanwatch.train_triage(analyses, targets=targets).save(path))
     trained, owned, planned = f"{rows:,} analyses", f"{bridges:,} bridges, half unknown", f"{runs:,} runs"
-    yield command("triage train", size, trained, analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx")
     yield command("triage assess", size, owned, model, portfolio, "--out", folder / "ranked.csv")
     yield command("triage plan", size, planned, model, "--runs", runs, "--out", fresh(folder, "plan.csv") / "plan.csv")
     if size != "tenfold":
         yield command("triage assess --html", size, owned, folder / "page.html", model, portfolio)
         yield command("triage explain", size, owned, model, portfolio)
-        yield command("triage calibration", size, trained, model)
-        load = f"model = spanwatch.TriageModel.load('{model}')"
-        yield function("TriageModel.assess", size, owned, load, f"model.assess('{portfolio}')")
-        yield function("plan_analyses", size, planned, load, f"spanwatch.plan_analyses(model, {runs})")
+    if size != "large":  # training takes the same steps whatever the table
+        arguments = analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx"
+        yield command("triage train", size, trained, *arguments)
+    load = f"model = spanwatch.TriageModel.load('{model}')"
     if size == "small":
+        yield command("triage calibration", size, trained, model)
+        yield function("TriageModel.explain", size, owned, load, f"model.explain('{portfolio}')")
+    if size == "large":
         yield function("train_triage", size, trained, "", f"spanwatch.train_triage('{analyses}', targets={targets})")
         yield function("TriageModel.load", size, trained, "", load)
-        yield function("TriageModel.explain", size, owned, load, f"model.explain('{portfolio}')")
+        yield function("TriageModel.assess", size, owned, load, f"model.assess('{portfolio}')")
+        yield function("plan_analyses", size, planned, load, f"spanwatch.plan_analyses(model, {runs})")
 
 
 def fresh(folder, *names):

@@ -28,8 +28,10 @@ def verdicts(path, *options):
     return [(row["time"], row["state"]) for row in answer("history", path, *OPTIONS, *options)["rows"]]
 
 
-def refusal(*arguments):
-    done = run("history", *arguments)
+def refusal(path, *options):
+    """Columns that `options` name replace the usual ones."""
+    usual = (*OPTIONS[:2], *OPTIONS[4:]) if "--frequencies" in options else OPTIONS
+    done = run("history", path, *usual, *options)
     assert done.exit_code == 2
     return " ".join(done.output.split())
 
@@ -81,8 +83,8 @@ def test_a_date_that_reads_two_ways_is_refused_until_the_order_is_given(frame, p
     times = pd.date_range("2026-07-01", periods=80, freq="3h")
     frame.assign(time=times).to_csv(path, index=False, date_format="%d/%m/%Y %H:%M")
 
-    assert "'01/07/2026 00:00' is ambiguous" in refusal(path, *OPTIONS)
-    assert "--date-order" in refusal(path, *OPTIONS)
+    assert "'01/07/2026 00:00' is ambiguous" in refusal(path)
+    assert "--date-order" in refusal(path)
     assert verdicts(path, "--date-order", "day-first")[-1][0] == "2026-07-10T21:00:00Z"
 
 
@@ -94,26 +96,38 @@ def test_a_date_that_reads_two_ways_is_refused_until_the_order_is_given(frame, p
         (("--baseline-until", "2026-06-12"), "Its rows run from 10 Jun 2026 to 28 Aug 2026"),
         (("--frequencies", "f3_hz"), "it has no column 'f3_hz'"),
         (("--frequencies", "f1_hz,F1_hz"), "named twice"),
-        (("--frequencies", ""), "give --frequencies"),
+        (("--frequencies", ""), "--frequencies A,B. Choose among its headings, such as: f1_hz, f2_hz, air_c."),
+        (("--out", "verdicts.xlsx"), "ends in .csv"),
         (("--retrofit", "2026-08-05", "2026-08-01"), "end before they begin"),
         (("--retrofit", "2026-07-01", "2026-08-01"), "within the baseline"),
         (("--plot", "chart.gif"), "give --plot"),
     ],
 )
 def test_bad_options_are_refused_with_their_cause(path, options, cause):
-    assert cause in refusal(path, *OPTIONS, *options)
+    assert cause in refusal(path, *options)
 
 
 def test_a_row_for_each_mode_is_refused_and_not_judged_as_one_mode(frame, path):
     frame.melt(["time", "air_c"], value_name="hz").to_csv(path, index=False)
 
-    assert "a column for each mode" in refusal(path, *OPTIONS, "--frequencies", "hz")
+    assert "a column for each mode" in refusal(path, "--frequencies", "hz")
+
+
+def test_columns_may_be_named_one_by_one_and_one_that_is_no_frequency_is_left_out(frame, path):
+    frame.assign(damping=[0.8, 1.1, 1.5, 2.0] * 20).to_csv(path, index=False)
+
+    found = answer("history", path, *OPTIONS[:4], "--frequencies", "damping")
+
+    assert [mode["name"] for mode in found["modes"]] == ["f1_hz", "f2_hz"]
+    assert found["notes"][0].startswith("damping is left out: it scatters")
+    assert "give --temperatures" in found["notes"][1]
+    assert "damping is left out" in refusal(path, "--frequencies", "damping")
 
 
 def test_the_table_is_never_written_over(path):
     before = path.read_bytes()
 
-    assert "give --out" in refusal(path, *OPTIONS, "--out", path)
+    assert "named twice" in refusal(path, "--out", path)
     assert path.read_bytes() == before
 
 
@@ -153,7 +167,7 @@ def test_patterns_says_when_the_test_ends_before_the_table_begins(path, tmp_path
 def test_a_placeholder_for_a_date_is_refused(path, stamp):
     path.write_text(path.read_text().replace("2026-08-01", stamp))
 
-    assert f"'{stamp}' is no time of a measurement" in refusal(path, *OPTIONS)
+    assert f"'{stamp}' cannot be read as a time" in refusal(path)
 
 
 @pytest.mark.parametrize(("rows", "blank"), [(3, "no data"), (450, "-")])

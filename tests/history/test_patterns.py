@@ -65,6 +65,7 @@ def test_a_change_of_any_size_is_named_by_its_pattern_or_not_at_all(table, perce
         "Mode\tFrequency\tArch\tDeck\n\t\t∆Freq (%)\t∆Freq (%)\nLateral 1\t1\t0.0\t−0.5\nVertical 1\t2\t−1.0\t0.0\n",
         "mode,frequency_hz,Arch,Deck\n1,0.8,0%,-0.5%\n2,1.1,-1%,0%\n",
         "mode,intact,Arch,Deck\n1,2.0,2.0,1.99\n2,4.0,3.96,4.0\n",
+        "Mode,Arch,Deck\nMode 2,-1,0\nMode 1,0,-0.5\n",
         "column,Arch,Deck\nf_b,-1,0\nF_A,0,-0.5\n",
     ],
 )
@@ -81,6 +82,7 @@ def test_tables_of_scenarios_as_people_write_them_mean_the_same(text, tmp_path):
         ("mode,D1\n1,0.998\n2,0.999\n", "may be frequencies, factors or losses"),
         ("mode,D1,D2\n1,-1,\n2,0,-1\n", "'D2' needs a number in every row"),
         ("mode,D1,D2\n1,-1,0\n2,0,0\n", "'D2' must shift some mode"),
+        ("mode,D1\n1,-0.0019\n2,-0.003\n", "may be fractions"),
         ("mode,D1\n1,-1\n1,0\n", "each row's mode once"),
         ("mode,D1\n1,-1\n3,0\n", "it has a mode 3"),
     ],
@@ -107,7 +109,8 @@ def test_the_commands_take_a_table_and_draw_its_picture(table, tmp_path):
 
     assert (found["classes"], found["latest"]) == (["intact", "D1", "D2", "D3", "D4"], "intact")
     assert np.diag(found["pooled"]["confusion"]).min() > 0.8
-    assert "show a change from 1 Oct 2026" in shown
+    assert "tested on 2026-09-24 to 2026-10-01" in shown and "a change from 1 Oct 2026" in shown
+    assert "is most like: D2" in shown
     assert "t-SNE" in (tmp_path / "a.svg").read_text()
     assert "The likeliest damage scenario is D2" in judged["changes"][0]["reason"]
 

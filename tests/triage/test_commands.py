@@ -31,7 +31,8 @@ def portfolio(tmp_path):
 def test_the_sample_goes_through_every_command_and_stays_marked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     triage("sample", ".")
-    triage("train", "analyses.csv", "--targets", "eta_bending, eta_shear", "--out", "model", "--plot", "curve.png")
+    targets = "--targets", "eta_bending", "--targets", "eta_shear"
+    triage("train", "analyses.csv", *targets, "--out", "model", "--plot", "curve.png")
     triage("plan", "model", "--runs", 20, "--out", "plan.csv")
 
     shear = json.loads(triage("calibration", "model", "--json").stdout)["factors"]["eta_shear"]
@@ -65,9 +66,11 @@ def test_the_page_and_the_table_rank_the_bridges_and_keep_their_names_as_text(mo
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "page.html").as_uri())
         rows = [row.locator("td").all_inner_texts() for row in page.locator("#bridges tbody tr").all()]
+        bar, mean = (page.locator(css).first.bounding_box() for css in (".triage-bar", ".triage-bar b"))
         assert "green does not mean safe" in page.inner_text("main")
         assert page.locator(".badge, .normal, .damage").count() == 0
     assert len(requests) == 1
+    assert 2.5 * (mean["x"] + 2 - bar["x"]) / bar["width"] == pytest.approx(18 * 1.4 / 20 * 1.1 / 1.6, abs=0.03)
     assert [row[1] for row in rows] == NAMES[::-1]
     assert rows[1][-1].startswith("strength")
     ranked = csv.DictReader((tmp_path / "ranked.csv").read_text().splitlines())
@@ -83,4 +86,8 @@ def test_a_result_never_replaces_the_table(model_file, portfolio):
 
 
 def test_a_folder_is_no_file_to_write(model_file, portfolio):
-    assert "Is a directory" in triage("assess", model_file, portfolio, "--out", ".", code=2).stderr
+    assert "Is a directory" in triage("assess", model_file, portfolio, "--html", ".", code=2).stderr
+
+
+def test_a_workbooks_name_is_not_given_to_a_csv_file(model_file, portfolio):
+    assert "ends in .csv" in triage("assess", model_file, portfolio, "--out", "ranked.xlsx", code=2).stderr

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from spanwatch_models.triage.calibration import LEVELS, fit_kappa, score
+from spanwatch_models.triage.calibration import fit_kappa, score
+from spanwatch_models.triage.card import LEVELS
 from spanwatch_models.triage.extent import reasons_outside
 from spanwatch_models.triage.inputs import Input
 from spanwatch_models.triage.predictor import classify

@@ -97,6 +97,14 @@ def test_a_bridges_result_does_not_depend_on_its_neighbours(model, draw):
     assert (among.mean, among.std) == pytest.approx((alone.mean, alone.std), rel=1e-4)
 
 
+def test_the_most_urgent_bridges_are_explained_as_they_are_among_all(model, draw):
+    table = pd.DataFrame(draw(10, 3)).assign(load=None, strength=None)
+
+    some, every = model.explain(table, most_urgent=3).ranked, model.explain(table).ranked
+
+    assert [bridge.shares for bridge in some] == [bridge.shares for bridge in every[:3]] + [None] * 7
+
+
 def test_a_refined_plan_lies_near_the_limit_and_among_plausible_bridges(model, draw, truth):
     def near_share(table):
         return np.mean(np.abs(pd.DataFrame(truth(table)).min(axis=1) - 1) < 0.2)

@@ -12,9 +12,10 @@ from spanwatch_models.errors import InputError
 
 if TYPE_CHECKING:
     from spanwatch.triage.model import TriageModel
-    from spanwatch.triage.results import Portfolio
+    from spanwatch.triage.results import Bridge, Estimate, Portfolio
 
 PRINTED_BRIDGES = 50
+EXPLAINED_ON_PAGE = 1000  # by `assess`: explaining a bridge takes ten times as long as assessing it
 
 model_argument = click.argument("model_file", metavar="MODEL", type=FILE)
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the random choices; 0 by default.")
@@ -27,7 +28,7 @@ def portfolio_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--out", metavar="CSV", type=FILE, callback=csv_path, help="Write the ranked portfolio as a table."
         ),
-        click.option("--html", metavar="FILE", type=FILE, help="Write it as a page, with each bridge's next input."),
+        click.option("--html", metavar="FILE", type=FILE, help="Write it as a page, with the inputs to look up."),
         click.option("--id", "id_column", metavar="COLUMN", help="The column that names the bridges, if it is missed."),
         click.argument("table", type=FILE),
         model_argument,
@@ -78,6 +79,8 @@ def train(
         model = train_triage(*tables, targets=targets, ignore=ignore, seed=seed, progress=progress)
     model.save(out)
     _describe(model, plot, as_json)
+    if not as_json:
+        click.echo(f"Wrote {out}. If a column above describes no bridge, train again with --ignore.")
 
 
 @command.command()
@@ -95,26 +98,26 @@ def calibration(model_file: Path, plot: Path | None, as_json: bool) -> None:
 @portfolio_options
 def assess(as_json: bool, **options: Any) -> None:
     """Class each bridge as red, orange or green."""
-    portfolio = _portfolio(explains=options["html"] is not None, **options)
+    portfolio = _portfolio(explained=EXPLAINED_ON_PAGE if options["html"] else 0, **options)
     if as_json:
         print_json(portfolio.report())
         return
     headings = [f"{factor.name} ± 2σ" for factor in portfolio.card.factors]
-    _print_ranked(
-        portfolio, headings, lambda row: [f"{e.mean:.2f} ± {e.high - e.mean:.2f}" for e in row.factors.values()]
-    )
+    _print_ranked(portfolio, headings, lambda row: [_interval(eta) for eta in row.factors.values()])
 
 
 @command.command()
 @portfolio_options
 def explain(as_json: bool, **options: Any) -> None:
     """Say which unknown input to look up next."""
-    portfolio = _portfolio(explains=True, **options)
+    lists_all = as_json or options["html"] or options["out"]
+    portfolio = _portfolio(explained=None if lists_all else PRINTED_BRIDGES, **options)
     if as_json:
         print_json(portfolio.report())
         return
     click.echo(f"With nothing known, the inputs matter in this order: {_shares(portfolio.importance)}.\n")
-    _print_ranked(portfolio, ["Look up (share of the spread)"], lambda row: [_shares(row.shares, 3) or "-"])
+    headings = ["Governing η ± 2σ", "Look up (share of the spread)"]
+    _print_ranked(portfolio, headings, lambda row: [_interval(row.factors[row.governing]), _shares(row.shares, 3)])
 
 
 @command.command()
@@ -143,17 +146,14 @@ def plan(model_file: Path | None, ranges: Path | None, runs: int, out: Path, see
 
 
 def _portfolio(
-    model_file: Path, table: Path, id_column: str | None, html: Path | None, out: Path | None, explains: bool
+    model_file: Path, table: Path, id_column: str | None, html: Path | None, out: Path | None, explained: int | None
 ) -> "Portfolio":
     from spanwatch.triage.model import TriageModel
 
     keep_apart(model_file, table, html, out)
     model = TriageModel.load(model_file)
-    if explains:
-        with progress_bar() as progress:
-            portfolio = model.explain(table, id_column, progress)
-    else:
-        portfolio = model.assess(table, id_column)
+    with progress_bar() as progress:
+        portfolio = model.explain(table, id_column, progress, most_urgent=explained)
     if html:
         portfolio.save_html(html)
     if out:
@@ -177,11 +177,12 @@ def _describe(model: "TriageModel", plot: Path | None, as_json: bool) -> None:
     click.echo(
         f"{card.rows} analyses, with the inputs {', '.join(each.name for each in card.inputs)}.\nOn held-out rows:"
     )
-    print_table(["Factor", "Error", "near 1", "In ±2σ", "half unknown", "κ", "TCE", "CB"], rows)
+    print_table(["Factor", "Error", "Near η = 1", "Inside ±2σ", "Half unknown", "κ", "TCE", "CB"], rows)
+    click.echo("About 95 % or more should be inside ±2σ, also with half of the inputs unknown.")
     print_notes(card.title, *card.notes)
 
 
-def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[[Any], list[str]]) -> None:
+def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[["Bridge"], list[str]]) -> None:
     from spanwatch.triage.results import CAUTION
 
     shown = portfolio.ranked[:PRINTED_BRIDGES]
@@ -194,6 +195,10 @@ def _print_ranked(portfolio: "Portfolio", headings: list[str], cells: Callable[[
             click.echo(f"* The model does not cover {row.id}: {row.outside}.")
     click.echo(f"\n{', '.join(f'{count} {name}' for name, count in portfolio.counts.items())}. {CAUTION}")
     print_notes(*portfolio.notes)
+
+
+def _interval(eta: "Estimate") -> str:
+    return f"{eta.mean:.2f} ± {eta.high - eta.mean:.2f}"
 
 
 def _shares(shares: dict[str, float] | None, most: int | None = None) -> str:

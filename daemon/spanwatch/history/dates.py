@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from spanwatch_drivers.formats.series import DateOrder
-from spanwatch_drivers.formats.stamps import DAY_S, date_orders, parse_dates
+from spanwatch_drivers.formats.stamps import DAY_S, date_orders, order_doubt, parse_dates
 from spanwatch_drivers.formats.zones import moment
 from spanwatch_models.errors import InputError
 
@@ -13,13 +13,6 @@ from spanwatch_models.errors import InputError
 def day(time_s: float) -> str:
     time = moment(time_s)
     return f"{time.day} {time:%b %Y}"
-
-
-def ambiguous_date(stamp: str) -> str:
-    return (
-        f"the date {stamp!r} is ambiguous: the day or the month may come first. "
-        "Give --date-order day-first or month-first, or write dates as 2024-02-01."
-    )
 
 
 def period_s(given: str | date, option: str, date_order: DateOrder | None = None) -> tuple[float, float]:
@@ -30,5 +23,5 @@ def period_s(given: str | date, option: str, date_order: DateOrder | None = None
     if not first_s >= DAY_S:  # no date at all, or a time of day alone
         raise InputError(f"{option}: {stamp[:40]!r} is no date. Write it as 2024-02-01.")
     if len(readings) > 1:
-        raise InputError(f"{option}: {ambiguous_date(stamp)}")
+        raise InputError(f"{option}: {order_doubt(stamp)}")
     return first_s, first_s + (1 if ":" in stamp else DAY_S)

@@ -9,23 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanwatch.history.dates import ambiguous_date
-from spanwatch_drivers.formats.cells import is_blank, numbers
-from spanwatch_drivers.formats.delimited import Delimited
-from spanwatch_drivers.formats.gaps import blank_markers
+from spanwatch_drivers.formats.cells import is_blank, is_number
+from spanwatch_drivers.formats.dated import DatedTable
 from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.layout import Layout
-from spanwatch_drivers.formats.series import DateOrder, naming, refuse_too_large
-from spanwatch_drivers.formats.stamps import DAY_S
-from spanwatch_drivers.formats.temperatures import to_celsius
-from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column
+from spanwatch_drivers.formats.series import DateOrder, Defaults, naming
+from spanwatch_drivers.formats.time_column import TimeColumn
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
-MAX_BYTES, MAX_MODES = 2**29, 64
+MAX_MODES = 64
 MOST_HEADINGS_SHOWN = 16
 MOST_SHARED_TIMES = 0.2  # of the rows: an hour repeats when the clocks go back, but not all day
-FURTHEST_S = 200 * 365 * DAY_S  # from 1970: databases write the year 1 or 9999 for a missing date
 
 
 @dataclass(frozen=True)
@@ -57,28 +52,19 @@ def read_history(
 ) -> FrequencyTable:
     path = Path(path)
     with naming(path):
-        refuse_too_large(path.stat().st_size, MAX_BYTES, "keep only the columns that are needed")
         if len(frequencies) > MAX_MODES:
             raise InputError(f"--frequencies names {len(frequencies)} columns. Choose the {MAX_MODES} best at most.")
-        file = Delimited(path, sheet=sheet)
-        layout = file.layout
-        time = find_time_column(layout, longest_step_days=40)
-        if time is None or time.clock not in ("utc", "local"):
-            raise InputError("it has no column of dates. A history begins like time,f1_hz,f2_hz,air_c.")
+        table = DatedTable(path, Defaults(date_order=date_order), "A history begins like time,f1_hz,air_c.", sheet)
+        layout, time, names = table.file.layout, table.time, table.names
         if not frequencies:
             raise InputError(f"name its columns of frequencies with --frequencies A,B. {_choice(layout, time, 'f Hz')}")
         columns = _columns(layout, [*frequencies, *temperatures], time)
-        text = "".join(text for _, text in file.chunks())
-        file.check_ending(text)
-        frame = file.frame(text, as_text=time.text_columns)
-        times_s = _times_s(time, frame, date_order)
-        frame, times_s = frame[np.isfinite(times_s)], times_s[np.isfinite(times_s)]
-        values = np.column_stack([_numbers(frame[column], layout.decimal) for column in columns])
+        frame, times_s = table.rows()
+        values = np.column_stack(
+            [table.values(frame, column) for column in columns[: len(frequencies)]]
+            + [table.celsius(frame, column) for column in columns[len(frequencies) :]]
+        )
         notes = [_unreadable(frame[c], v, layout.headings[c]) for c, v in zip(columns, values.T, strict=True)]
-        blank_markers(values)
-        names, units = layout.names_and_units()
-        for place, column in list(enumerate(columns))[len(frequencies) :]:
-            values[:, place] = to_celsius(values[:, place], names[column], units[column])
         times_s, values = _in_time_order(times_s, values)
     frequencies_hz, probes_c = np.split(values, [len(frequencies)], axis=1)
     modes = tuple(names[column] for column in columns[: len(frequencies)])
@@ -111,27 +97,9 @@ def _choice(layout: Layout, time: TimeColumn, like: str) -> str:
     return f"Choose among its headings, such as: {', '.join(nearest)}." if others else "Give it a row of headings."
 
 
-def _numbers(cells: Any, decimal: str | None) -> Array:
-    """The first rows may be blank, or ambiguous. Either mark is then decimal: 2,924 is not thousands of hertz."""
-    return numbers(cells, decimal or ("," if cells.astype("str").str.contains(",", regex=False).any() else "."))
-
-
-def _times_s(time: TimeColumn, frame: Any, date_order: DateOrder | None) -> Array:
-    times_s, *others = time.readings(frame, date_order).values()
-    if others:
-        raise InputError(ambiguous_date(time.first_stamp))
-    time.refuse_unreadable(frame, times_s)
-    if (wild := np.abs(times_s) > FURTHEST_S).any():
-        cell = str(frame[time.columns[0]][wild].iloc[0])
-        raise InputError(f"{cell[:40]!r} is no time of a measurement. Correct that row, or remove it.")
-    return times_s
-
-
 def _unreadable(cells: Any, values: Array, heading: str) -> str:
-    odd = [cell for cell in map(str, cells[np.isnan(values)].dropna()) if not is_blank(cell)]
-    return (
-        f"{len(odd)} cell(s) of {heading}, such as {odd[0][:40]!r}, are no numbers and count as blank." if odd else ""
-    )
+    odd = [cell for cell in map(str, cells[np.isnan(values)].dropna()) if not (is_blank(cell) or is_number(cell))]
+    return f"{len(odd)} cell(s) of {heading} are no numbers, such as {odd[0][:40]!r}: left out." if odd else ""
 
 
 def _in_time_order(times_s: Array, values: Array) -> tuple[Array, Array]:

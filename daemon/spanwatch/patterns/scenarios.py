@@ -62,9 +62,7 @@ def _numbers(table: Any, heading: str) -> Array:
 def _mode_numbers(labels: list[Any], columns: Sequence[str]) -> tuple[int, ...]:
     by_name = {name_key(name): number for number, name in enumerate(columns, start=1)}
     named = [[by_name.get(name_key(split_unit(str(cell))[0]), 0) for cell in label] for label in labels]
-    numbered = [
-        [int(found[1]) if (found := _MODE.fullmatch(name_key(str(c)))) else 0 for c in label] for label in labels
-    ]
+    numbered = [[_mode_number(str(cell)) for cell in label] for label in labels]
     for numbers in (*named, *numbered):
         if min(numbers) >= 1 and len(set(numbers)) == len(numbers):
             if columns and max(numbers) > len(columns):
@@ -75,6 +73,11 @@ def _mode_numbers(labels: list[Any], columns: Sequence[str]) -> tuple[int, ...]:
             return tuple(numbers)
     or_named = ", or the name of its column in the history" if columns else ""
     raise InputError(f"no column gives each row's mode once, by its number from 1{or_named}. {_FORM}")
+
+
+def _mode_number(cell: str) -> int:
+    found = _MODE.fullmatch(name_key(cell))
+    return int(found[1]) if found else 0
 
 
 def _check_shifts(headings: list[str], percent: Array) -> None:

@@ -133,6 +133,9 @@ def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) ->
         notes.append(f"{cold} rows near or below freezing are left out.")
     if len(changed):
         notes.append(f"The frequencies show a change from {day(rows.times_s[stop])}, so the test ends before it.")
+    if chart.onsets[-1] >= 0:
+        last_day = slice(-scatter.pooling.rows, None)
+        notes.append(patterns.describe(chart.corrected[last_day], chart.normal.temperatures_c(rows[last_day])))
     if not len(pools) or not len(earlier):
         raise InputError(
             f"{table.source}: training and testing each need {scatter.pooling.rows} successive rows with half of the "
@@ -145,6 +148,6 @@ def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) ->
         tested=(moment(rows.times_s[split]), moment(rows.times_s[stop - 1])),
         single=Trial(plain, 1, later, plain.confusion(later, shifts)),
         pooled=Trial(daily, scatter.pooling.rows, pools, daily.confusion(pools, shifts)),
-        latest=(INTACT, *scenarios.names)[daily.classify(measured[-1:])[0]],
+        latest=(INTACT, *scenarios.names)[patterns.class_of(measured[-1])],
         notes=tuple(notes),
     )

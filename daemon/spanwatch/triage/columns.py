@@ -101,7 +101,8 @@ class Table:
         import pandas as pd
 
         is_file = isinstance(source, str | Path)
-        frame, origin = (read_table(source, verbatim=True), str(source)) if is_file else (pd.DataFrame(source), "The table")
+        frame = read_table(source, verbatim=True) if is_file else pd.DataFrame(source)
+        origin = str(source) if is_file else "The table"
         while frame.size and _SUMMARY.fullmatch(str(frame.iloc[-1, 0]).strip()):
             frame = frame.iloc[:-1]
         if not 0 < len(frame) <= MAX_ROWS:

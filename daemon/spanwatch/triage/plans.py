@@ -57,5 +57,6 @@ def plan_analyses(source: TriageModel | TableSource, runs: int, seed: int = 0) -
 def _columns(inputs: Sequence[Input], values: Array, stage: str) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {"run": list(range(1, len(values) + 1)), DESIGN: [stage] * len(values)}
     for each, column in zip(inputs, values.T.tolist(), strict=True):
-        columns[each.name] = [each.categories[int(code)] for code in column] if each.categories else column
+        whole = [int(value) if value.is_integer() else value for value in column]  # 1996 and not 1996.0
+        columns[each.name] = [each.categories[code] for code in whole] if each.categories else whole
     return columns

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from spanwatch.pictures import check_picture, save_picture
-from spanwatch_models.triage.calibration import LEVELS
-from spanwatch_models.triage.card import Card
+from spanwatch_models.triage.card import LEVELS, Card
 
 PANELS_PER_ROW = 3
 

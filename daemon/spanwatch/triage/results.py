@@ -5,18 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from spanwatch.csv_text import save_csv
-from spanwatch_models.triage.calibration import SIGMAS
-from spanwatch_models.triage.card import Card
+from spanwatch_models.triage.card import SIGMAS, Card
 from spanwatch_models.triage.predictor import CLASSES
 
 CAUTION = (
     "These classes rank bridges for structural analysis, from their descriptions alone. They are not monitoring "
     "verdicts and say nothing of a bridge's present condition: green does not mean safe."
 )
-ADVICE = {"red": "Analyse first", "orange": "Analyse", "green": "Not a priority"}
+MOST_ON_PAGE = 10_000  # bridges: a browser is slow to open more
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Estimate:
     mean: float
     std: float  # calibrated
@@ -29,8 +28,11 @@ class Estimate:
     def high(self) -> float:
         return self.mean + SIGMAS * self.std
 
+    def report(self) -> dict[str, float]:
+        return {"mean": self.mean, "std": self.std, "low": self.low, "high": self.high}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Bridge:
     id: str
     rank: int  # 1 is the first to analyse
@@ -46,7 +48,7 @@ class Bridge:
         return next(iter(self.shares or ()), None)
 
     def report(self) -> dict[str, Any]:
-        factors = {name: {**vars(eta), "low": eta.low, "high": eta.high} for name, eta in self.factors.items()}
+        factors = {name: eta.report() for name, eta in self.factors.items()}
         row = {"id": self.id, "rank": self.rank, "class": self.triage_class, "factors": factors}
         row |= {"governing": self.governing, "outside": self.outside, "unknown": self.unknown}
         return row if self.shares is None else row | {"next_input": self.next_input, "shares": self.shares}
@@ -81,9 +83,10 @@ class Portfolio:
 
     def save_html(self, path: str | Path) -> None:
         """The ranked portfolio as one page that needs no other file."""
-        from spanwatch.triage.page import write_page
+        from spanwatch.web.templating import write_document
 
-        write_page(self, Path(path))
+        template, listed = Path(__file__).with_name("portfolio.html"), self.ranked[:MOST_ON_PAGE]
+        write_document(template, Path(path), portfolio=self, listed=listed, caution=CAUTION)
 
 
 def _cells(bridge: Bridge) -> list[object]:

@@ -11,8 +11,7 @@ from spanwatch.triage.columns import MAX_CATEGORIES, Column, Table
 from spanwatch_drivers.formats.labels import letters
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
-from spanwatch_models.triage.inputs import NEW_CATEGORY, Input, owners
-from spanwatch_models.triage.training import MIN_ROWS, Analyses
+from spanwatch_models.triage.inputs import MIN_ROWS, NEW_CATEGORY, Analyses, Input, owners
 
 MAX_FEATURES = 100
 MAX_TARGETS = 12
@@ -28,6 +27,7 @@ _UNIT = re.compile(
 class Bridges:
     names: list[str]
     values: Array  # (bridges, inputs), NaN where unknown
+    source: str  # the file's name
     notes: list[str]
 
 
@@ -143,7 +143,7 @@ def read_bridges(table: Table, inputs: Sequence[Input], id_column: str | None) -
     _refuse_other_units(table.origin, absent, [column.name for column in spare if column.is_numeric])
     notes = [f"Not in the table, and so unknown for every bridge: {', '.join(absent)}."] * bool(absent)
     notes += [f"Not inputs of the model, and so not used: {', '.join(unused)}."] * bool(unused)
-    return Bridges([cell or f"row {row}" for row, cell in enumerate(cells, 1)], values, notes)
+    return Bridges([cell or f"row {row}" for row, cell in enumerate(cells, 1)], values, Path(table.origin).name, notes)
 
 
 def _refuse_other_units(origin: str, absent: Sequence[str], unused: Sequence[str]) -> None:

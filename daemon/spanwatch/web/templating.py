@@ -20,13 +20,3 @@ def write_document(template: Path, path: Path, /, **values: object) -> None:
     page = templates.get_template(template.name).render(stylesheet=Markup(css), **values)
     with whole_file(path) as file:
         file.write(page.encode())
-
-
-def stylesheet() -> Markup:
-    """The pages' CSS, to put in a <style> element."""
-    return Markup("".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css"))))
-
-
-def environment(*folders: Path) -> Environment:
-    """For files that are written rather than served. It finds templates in these folders, and the shared ones."""
-    return Environment(loader=FileSystemLoader([*folders, TEMPLATES]), **OPTIONS)

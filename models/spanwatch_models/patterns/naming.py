@@ -49,16 +49,28 @@ class Patterns:
         change, counts = nan_median(latest[thawed]), np.isfinite(latest[thawed]).sum(axis=0)
         if np.isfinite(change).sum() < 2:
             return TOO_FEW_MODES
-        sizes, misfits = self._fits(change, counts)
-        best = int(np.argmin(misfits))
-        if np.isinf(misfits[best]):
+        sizes, likely = self._likely(change, counts)
+        if not likely:
             return NO_FIT
-        likely = [int(i) for i in np.argsort(misfits) if misfits[i] <= misfits[best] + RIVAL_WITHIN]
-        voted = self.classifier.classify(change[None] / max(sizes[best], 1))[0] - 1  # it knows the table's sizes only
-        first, *rivals = sorted(likely, key=lambda scenario: scenario != voted)
+        first, *rivals = likely
         names = self.scenarios.names
         doubt = f" ({' or '.join(names[i] for i in rivals[:3])} fits nearly as well)" if rivals else ""
         return f"The likeliest damage scenario is {names[first]}, at {sizes[first]:.1f} times its shifts{doubt}."
+
+    def class_of(self, pool: Array) -> int:
+        """0 for intact, else the scenario's place from 1. A change may be larger than the table says."""
+        sizes, likely = self._likely(pool, self.scatter.counts)
+        return likely[0] + 1 if likely and sizes[likely[0]] > 1 else int(self.classifier.classify(pool[None])[0])
+
+    def _likely(self, change: Array, counts: Array) -> tuple[Array, list[int]]:
+        """Each scenario's size, and those that fit about equally well, with LVQ's choice first."""
+        sizes, misfits = self._fits(change, counts)
+        best = int(np.argmin(misfits))
+        if np.isinf(misfits[best]):
+            return sizes, []
+        likely = [int(i) for i in np.argsort(misfits) if misfits[i] <= misfits[best] + RIVAL_WITHIN]
+        voted = self.classifier.classify(change[None] / max(sizes[best], 1))[0] - 1  # it knows the table's sizes only
+        return sizes, sorted(likely, key=lambda scenario: scenario != voted)
 
     def _fits(self, change: Array, counts: Array) -> tuple[Array, Array]:
         """For each scenario, the multiple of its shifts that fits best, and the χ² left: infinite for a poor fit."""

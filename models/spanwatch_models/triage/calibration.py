@@ -1,35 +1,16 @@
 """The factor κ, and how well the intervals hold on rows that training never saw."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import bdtr, ndtr, ndtri
 
 from spanwatch_models.arrays import Array, Mask
+from spanwatch_models.triage.card import LEVELS, SIGMAS, Score
 
-SIGMAS = 2  # of Table 1
 NOMINAL = 2 * ndtr(SIGMAS) - 1
 ASSURANCE = 0.8  # that the true coverage is no less than nominal: the paper, too, errs on the wide side
-LEVELS = np.arange(1, 20) / 20
 CRITICAL_RANGE = (0.5, 1.5)
 MIN_CRITICAL_ROWS = 100  # with fewer, their largest error alone would set κ
 FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Score:
-    """One factor on the held-out rows. Errors are shares of η, and `critical` ones are for η from 0.5 to 1.5."""
-
-    rows: int
-    rmse: float
-    mape: float
-    critical_rows: int
-    critical_rmse: float | None
-    critical_mape: float | None
-    coverage: float  # of mean ± 2 std
-    tce: float  # the mean distance of the calibration curve from the diagonal
-    cb: float  # its mean signed distance; positive if the intervals are too narrow
-    curve: tuple[float, ...]  # the share of rows inside the interval of each of LEVELS
 
 
 def is_critical(eta: Array) -> Mask:

@@ -2,14 +2,32 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from spanwatch_models.sealed_onnx import refuse_newer
-from spanwatch_models.triage.calibration import Score
 from spanwatch_models.triage.inputs import Input
 
 FORMAT_VERSION = 1
 CARD_KEY = "spanwatch.triage"
+SIGMAS = 2  # of Table 1
+LEVELS = np.arange(1, 20) / 20  # of confidence, on the calibration curve
+
+
+@dataclass(frozen=True)
+class Score:
+    """One factor on the held-out rows. Errors are shares of η, and `critical` ones are for η from 0.5 to 1.5."""
+
+    rows: int
+    rmse: float
+    mape: float
+    critical_rows: int
+    critical_rmse: float | None
+    critical_mape: float | None
+    coverage: float  # of mean ± 2 std
+    tce: float  # the mean distance of the calibration curve from the diagonal
+    cb: float  # its mean signed distance; positive if the intervals are too narrow
+    curve: tuple[float, ...]  # the share of rows inside the interval of each of LEVELS
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.triage.inputs import Input, covariance_of, features_of, known_blocks
@@ -26,7 +25,11 @@ class _Bins(NamedTuple):
     seen: Array  # the bin of each analysed value
     asked: Array  # and of each bridge's, or -1 if it is unknown
     size: int
-    reach: int  # how many bins make a neighbourhood
+    reach: int  # how many bins on either side are near
+
+    @property
+    def neighbours(self) -> Mask:
+        return np.asarray(np.abs(np.subtract.outer(range(self.size), range(self.size))) <= self.reach)
 
 
 def reasons_outside(inputs: Sequence[Input], analysed: Array, values: Array) -> list[str | None]:
@@ -77,19 +80,19 @@ def _in_empty_pairs(inputs: Sequence[Input], analysed: Array, values: Array) -> 
         one, other = binned[first], binned[second]
         occupied = np.zeros((one.size, other.size), bool)
         occupied[one.seen, other.seen] = True
-        is_near = maximum_filter(occupied, (one.reach, other.reach), mode="constant")
+        is_near = one.neighbours @ occupied @ other.neighbours
         found = ~is_near[one.asked, other.asked] & (one.asked >= 0) & (other.asked >= 0)
         yield found, f"no analysis combines such {inputs[first].name} and {inputs[second].name}"
 
 
 def _binned(each: Input, seen: Array, asked: Array, bins: int) -> _Bins:
     if each.categories:
-        return _Bins(seen.astype(int), np.nan_to_num(asked, nan=-1).astype(int), each.width, 1)
+        return _Bins(seen.astype(int), np.nan_to_num(asked, nan=-1).astype(int), each.width, 0)
     levels = np.unique(seen)
     if len(levels) <= bins:
-        edges, reach = (levels[1:] + levels[:-1]) / 2, 1 if len(levels) <= bins / 3 else 3
+        edges, reach = (levels[1:] + levels[:-1]) / 2, 0 if len(levels) <= bins / 3 else 1
     else:
-        edges, reach = np.unique(np.quantile(seen, np.arange(1, bins) / bins)), 3
+        edges, reach = np.unique(np.quantile(seen, np.arange(1, bins) / bins)), 1
     asked = np.where(np.isnan(asked), -1, np.digitize(asked, edges))
     return _Bins(np.digitize(seen, edges), asked, len(edges) + 1, reach)
 

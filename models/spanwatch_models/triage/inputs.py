@@ -12,6 +12,7 @@ HALF_WIDTH = 3**0.5  # of a feature's range, so that an evenly spread input has 
 FURTHEST = 2 * HALF_WIDTH  # the networks are asked no further out than this
 NARROW_RATIO = 20  # over such a range a logarithm does no harm, and makes a power law straight
 NEW_CATEGORY = -1
+MIN_ROWS = 100  # with fewer than 20 held out, not even the largest error bounds 95 % of them
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,18 @@ class Input:
         return np.asarray(np.clip(HALF_WIDTH * (2 * shares - 1), -FURTHEST, FURTHEST))
 
 
+@dataclass(frozen=True)
+class Analyses:
+    inputs: tuple[Input, ...]
+    targets: tuple[str, ...]
+    values: Array  # (rows, inputs), all known
+    eta: Array  # (rows, targets), NaN where an analysis gave none
+    is_refined: Mask  # the rows that a plan chose for being near η = 1
+    source: str = ""
+    title: str = ""
+    notes: tuple[str, ...] = ()
+
+
 def features_of(inputs: Sequence[Input], values: Array) -> Array:
     """(bridges, features) from (bridges, inputs)."""
     return np.hstack([each.features(column) for each, column in zip(inputs, values.T, strict=True)], dtype=np.float32)
@@ -60,8 +73,10 @@ def owners(inputs: Sequence[Input]) -> Array:
 
 def known_blocks(covariance: Array, known: Mask) -> Array:
     """For each row of `known`, the inverse covariance of its known features, with zeros for the others."""
-    both = known[:, :, None] & known[:, None, :]
-    return np.asarray(np.linalg.inv(np.where(both, covariance, np.eye(len(covariance)))) * both)
+    kinds = known[:1] if (known == known[:1]).all() else known  # most tables lack the same inputs in every row
+    both = kinds[:, :, None] & kinds[:, None, :]
+    inverses = np.linalg.inv(np.where(both, covariance, np.eye(len(covariance)))) * both
+    return np.broadcast_to(inverses, (len(known), *covariance.shape))
 
 
 def covariance_of(features: Array) -> Array:

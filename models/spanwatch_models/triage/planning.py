@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.surrogate.design import latin_hypercube
@@ -51,10 +51,15 @@ def refined_plan(model: Predictor, runs: int, rng: np.random.Generator) -> Array
 
 def _like(analysed: Array, runs: int, rng: np.random.Generator) -> Array:
     """A Latin hypercube with the analysed bridges' spreads and rank correlations, as Iman and Conover pair it."""
-    scores = ndtri(rankdata(analysed, axis=0) / (len(analysed) + 1))
+    scores = ndtri(_ranks(analysed) / (len(analysed) + 1))
     covariance = np.cov(scores.T) + 1e-9 * np.eye(analysed.shape[1])
-    ranks = rankdata(rng.multivariate_normal(np.zeros(len(covariance)), covariance, runs), axis=0)
+    ranks = _ranks(rng.multivariate_normal(np.zeros(len(covariance)), covariance, runs))
     return np.column_stack(list(map(_quantiles, analysed.T, (ranks.T - 0.5) / runs)))
+
+
+def _ranks(values: Array) -> Array:
+    """Within each column, from 1, with the mean rank for ties."""
+    return np.asarray(pd.DataFrame(values).rank())
 
 
 def _quantiles(seen: Array, shares: Array) -> Array:

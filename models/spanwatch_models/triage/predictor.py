@@ -7,8 +7,7 @@ import numpy as np
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.errors import InputError
 from spanwatch_models.sealed_onnx import is_sealed, open_session
-from spanwatch_models.triage.calibration import SIGMAS
-from spanwatch_models.triage.card import CARD_KEY, Card
+from spanwatch_models.triage.card import CARD_KEY, SIGMAS, Card
 from spanwatch_models.triage.extent import reasons_outside
 from spanwatch_models.triage.inputs import features_of
 from spanwatch_models.triage.network import INPUT, OUTPUTS
@@ -45,8 +44,8 @@ class Predictor:
         session = open_session(content) if is_sealed(content) else None
         if session is None or CARD_KEY not in (metadata := session.get_modelmeta().custom_metadata_map):
             raise InputError(
-                f"{origin} is damaged, or is not a triage model. "
-                "Copy it again, or make it with `spanwatch triage train`."
+                f"{origin} is damaged, or is not a triage model. Name the model before the table, "
+                "copy it again, or make it with `spanwatch triage train`."
             )
         self._session = session
         self.card = card = Card.from_json(metadata[CARD_KEY], origin)

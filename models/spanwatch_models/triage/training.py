@@ -1,39 +1,27 @@
 """From a table of analyses to a calibrated model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.errors import needs_extra
 from spanwatch_models.triage.calibration import crossed_kappas, fit_kappa, score
 from spanwatch_models.triage.card import Card, Factor
-from spanwatch_models.triage.inputs import Input, features_of
+from spanwatch_models.triage.inputs import MIN_ROWS, Analyses, features_of
 from spanwatch_models.triage.network import to_onnx
 from spanwatch_models.triage.predictor import DONORS, Moments, Predictor
-from spanwatch_models.triage.unknowns import choose_donors
 
 STEPS = 4000
-MIN_ROWS = 100  # with fewer than 20 held out, not even the largest error bounds 95 % of them
 HELD_OUT_SHARE = 0.2
 MAX_HELD_OUT = 2000
 MAX_KEPT_ROWS = 5000
+MAX_CANDIDATES = 2000
 
 
-@dataclass(frozen=True)
-class Analyses:
-    inputs: tuple[Input, ...]
-    targets: tuple[str, ...]
-    values: Array  # (rows, inputs), all known
-    eta: Array  # (rows, targets), NaN where an analysis gave none
-    is_refined: Mask  # the rows that a plan chose for being near η = 1
-    source: str = ""
-    title: str = ""
-    notes: tuple[str, ...] = ()
-
-
-def train(analyses: Analyses, seed: int, report: Callable[[int, int], None], steps: int = STEPS) -> Predictor:
+def train(analyses: Analyses, seed: int, report: Callable[[int, int], None]) -> Predictor:
     with needs_extra("train", "Training a triage model"):
         import onnx  # noqa: F401
 
@@ -43,7 +31,7 @@ def train(analyses: Analyses, seed: int, report: Callable[[int, int], None], ste
     values, eta = analyses.values[order], analyses.eta[order]
     card = _card(analyses, values, analyses.is_refined[order])
     held_out = _held_out(eta)
-    posterior = fit(features_of(card.inputs, values[~held_out]), np.log(eta[~held_out]), steps, rng, report)
+    posterior = fit(features_of(card.inputs, values[~held_out]), np.log(eta[~held_out]), STEPS, rng, report)
     factors = _calibrated(Predictor(to_onnx(posterior, card.metadata())), values[held_out], eta[held_out], rng)
     return Predictor(to_onnx(posterior, replace(card, factors=factors).metadata()))
 
@@ -65,12 +53,23 @@ def _card(analyses: Analyses, values: Array, is_refined: Mask) -> Card:
         factors=tuple(map(Factor, analyses.targets)),
         analysed=np.vstack([typical, refined, extremes]).tolist(),
         typical_rows=len(typical),
-        donors=tuple(choose_donors(features_of(analyses.inputs, typical), DONORS)),
+        donors=tuple(_choose_donors(features_of(analyses.inputs, typical), DONORS)),
         rows=len(values),
         source=analyses.source,
         title=analyses.title,
         notes=analyses.notes,
     )
+
+
+def _choose_donors(features: Array, count: int) -> list[int]:
+    """Rows that spread as all do, far more evenly than a random choice (kernel herding). Any first few do too."""
+    candidates = features[:MAX_CANDIDATES]
+    kernel = np.exp(-cdist(candidates, candidates, "sqeuclidean") / (2 * candidates.var(axis=0).sum()))
+    wanted, held, chosen = kernel.mean(axis=0), np.zeros(len(kernel)), list[int]()
+    for taken in range(count):
+        chosen.append(int(np.argmax(wanted - held / (taken + 1))))
+        held += kernel[chosen[-1]]
+    return chosen
 
 
 def _calibrated(model: Predictor, values: Array, eta: Array, rng: np.random.Generator) -> tuple[Factor, ...]:

@@ -7,23 +7,9 @@ inputs. Independent inputs thus keep their own spread, and a long span gets the 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.triage.inputs import HALF_WIDTH, Input, covariance_of, known_blocks, owners
-
-MAX_CANDIDATES = 2000
-
-
-def choose_donors(features: Array, count: int) -> list[int]:
-    """Rows that spread as all do, far more evenly than a random choice (kernel herding). Any first few do too."""
-    candidates = features[:MAX_CANDIDATES]
-    kernel = np.exp(-cdist(candidates, candidates, "sqeuclidean") / (2 * candidates.var(axis=0).sum()))
-    wanted, held, chosen = kernel.mean(axis=0), np.zeros(len(kernel)), list[int]()
-    for taken in range(count):
-        chosen.append(int(np.argmax(wanted - held / (taken + 1))))
-        held += kernel[chosen[-1]]
-    return chosen
 
 
 class Unknowns:

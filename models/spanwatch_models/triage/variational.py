@@ -57,9 +57,8 @@ def _untrained(shapes: dict[str, tuple[int, int]], factors: int, rng: np.random.
     for name, (rows, columns) in shapes.items():
         gain = {"first": 0.5, "first_bias": 0.3, "second": 1.0}.get(name, 0)
         weights[name] = gain * rng.normal(size=(factors, rows, columns)) / np.sqrt(rows)
-        weights[f"{name}_log_std"] = np.full(
-            factors * rows * columns, STARTING_LOG_STD
-        )  # flat: SOAP does not rotate it
+        # Flat, so that SOAP does not rotate it.
+        weights[f"{name}_log_std"] = np.full(factors * rows * columns, STARTING_LOG_STD)
     return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
