@@ -47,7 +47,7 @@ def test_a_network_is_refused_for_it_and_it_is_no_source(site, tmp_path):
 
 
 def test_modes_that_trade_shapes_are_followed_as_the_tracker_does(site):
-    model = girder_model(site)
+    model = girder_model(site, spans_m=(21.2, *[28.9] * 9, 21.2))  # the short end spans give a pair of close modes
     as_built = np.random.default_rng(0).lognormal(0, 0.03, len(model.parameters))
     modes = model.modes(as_built * one_loss_each(len(as_built), 0.6))
     log_hz, columns = np.log(modes.frequencies_hz), np.arange(len(model.labels))

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from spanwatch import Surrogate, load_site
+from spanwatch.modelling.designs import missing_runs, name_runs
 from spanwatch.modelling.loading import load_surrogate
-from spanwatch.modelling.missing import missing_runs, name_runs
 from spanwatch.modelling.populations import read_population
 from spanwatch_models.parameters import ModelModes
 from spanwatch_models.shapes import mac

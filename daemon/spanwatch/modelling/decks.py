@@ -4,6 +4,7 @@ from pathlib import Path
 
 from spanwatch.settings.site import Deck, Site
 from spanwatch_models.errors import InputError
+from spanwatch_models.parameters import Parameter
 from spanwatch_models.structure.girder import Girder
 
 
@@ -11,6 +12,15 @@ def girder_of(deck: Deck, site_file: Path) -> Girder:
     if deck.bridge is None:
         raise InputError(f"{site_file}: deck {deck.id!r} has no girder. Describe it in a [bridge] table.")
     return deck.bridge.girder()
+
+
+def parameters_of(deck: Deck, site_file: Path) -> tuple[Parameter, ...]:
+    if deck.bridge is None and not deck.model.parameters:
+        raise InputError(
+            f"{site_file}: deck {deck.id!r} has no model. Describe its girder in [bridge], or name "
+            "your own model's parameters in [model]."
+        )
+    return deck.bridge.girder().parameters if deck.bridge else deck.model.named_parameters()
 
 
 def twins_of(site: Site, deck: Deck) -> list[Deck]:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.modelling.decks import girder_of
+from spanwatch.modelling.decks import girder_of, parameters_of
+from spanwatch.modelling.designs import missing_runs, name_runs
 from spanwatch.modelling.installing import card_for
 from spanwatch.modelling.loading import load_surrogate
-from spanwatch.modelling.missing import missing_runs, name_runs
 from spanwatch.settings.site import Deck, load_site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -17,7 +17,7 @@ from spanwatch_models.parameters import Parameter
 from spanwatch_models.progress import Progress, silent
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.card import Card
-from spanwatch_models.surrogate.design import DEEPEST_FURTHER_REGION, box_design, deep_design, indices_of
+from spanwatch_models.surrogate.design import DEEPEST_FURTHER_REGION, indices_of
 from spanwatch_models.surrogate.from_girder import build, build_from, build_or_solve
 from spanwatch_models.surrogate.from_runs import Target, train_on_runs, transfer_to_runs
 from spanwatch_models.surrogate.girder_runs import TRAINING_RUNS, GirderRuns
@@ -28,9 +28,6 @@ from spanwatch_models.surrogate.population import Mapper
 from spanwatch_models.surrogate.runtime import Surrogate
 from spanwatch_models.surrogate.sources import Partners, Source, partners_by_likeness
 
-FEWEST_SAMPLED_RUNS = 32
-RUNS_PER_REGION = 1.6
-RUNS_PER_OWN_PARAMETER = 24  # with no source, the runs must teach everything
 SOFTEST_MODEL = 0.7  # of the girder's first frequency; below that it is some other mode
 
 
@@ -50,12 +47,7 @@ class Job:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        if self.deck.bridge is None and not self.deck.model.parameters:
-            raise InputError(
-                f"{self.site_file}: deck {self.deck.id!r} has no model. Describe its girder in [bridge], or name "
-                "your own model's parameters in [model]."
-            )
-        return self.deck.bridge.girder().parameters if self.deck.bridge else self.deck.model.named_parameters()
+        return parameters_of(self.deck, self.site_file)
 
     def girder_runs(self, band_scale: float = 1.0) -> GirderRuns:
         girder, sensors = girder_of(self.deck, self.site_file), self.deck.sensors
@@ -73,15 +65,6 @@ class Job:
     def target(self, population: Path) -> Target:
         top_hz, seed = self.deck.identification.max_frequency_hz, self.deck.model.seed
         return Target(self.listing(population), self.parameters, top_hz, seed, self.progress)
-
-
-def sample(job: Job, runs: int | None, deep: bool | None, seed: int | None) -> tuple[list[Parameter], Array]:
-    """The regions, and their factors (runs, regions). Deep losses are in it unless a girder will supply them."""
-    regions = [parameter for parameter in job.parameters if parameter.kind == "region"]
-    per_region = RUNS_PER_REGION if job.deck.bridge else RUNS_PER_OWN_PARAMETER
-    runs = runs or max(FEWEST_SAMPLED_RUNS, 8 * int(np.ceil(per_region * len(regions) / 8)))
-    design = deep_design if (job.deck.bridge is None if deep is None else deep) else box_design
-    return regions, np.exp(design(regions, runs, np.random.default_rng(job.deck.model.seed if seed is None else seed)))
 
 
 def train(job: Job) -> Outcome[Networks]:
@@ -118,7 +101,7 @@ def load_source(path: Path, progress: Progress) -> Source:
 
 
 def _from_population(job: Job, population: Path, from_nothing: bool) -> Outcome[Networks]:
-    from spanwatch.modelling.columns import in_file
+    from spanwatch.modelling.columns import in_file  # the readers of tables are slow to import
 
     target = job.target(population)
     source = None if from_nothing else _source_for(job, target)

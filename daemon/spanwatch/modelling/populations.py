@@ -1,7 +1,5 @@
-"""The design that goes out to another FE program, and the population table that comes back."""
+"""The population table: the modes that another FE program found for each run."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,15 +16,6 @@ from spanwatch_models.surrogate.listing import MOST_MODES, MOST_RUNS, Listing
 
 ROUND_OFF = 1e-12  # of a run's largest motion; a shape below this is a solver's zero
 SAME_FACTOR = 1e-4
-
-
-def design_as_csv(parameters: Sequence[Parameter], factors: Array) -> bytes:
-    text = io.StringIO()
-    table = csv.writer(text)
-    # A leading apostrophe keeps a spreadsheet from running a name as a formula.
-    table.writerow(["run", *("'" * (entry.name[0] in "=+-@") + entry.name for entry in parameters)])
-    table.writerows([run, *(f"{factor:.4f}" for factor in row)] for run, row in enumerate(factors, 1))
-    return text.getvalue().encode()
 
 
 def read_population(path: Path, parameters: Sequence[Parameter], channels: Sequence[str]) -> Listing:

@@ -25,14 +25,14 @@ def command(
     as_json: bool,
 ) -> None:
     """Write the stiffness factors that another FE program should be run at."""
-    from spanwatch.modelling.decks import model_groups
-    from spanwatch.modelling.making import Job, sample
-    from spanwatch.modelling.populations import design_as_csv
+    from spanwatch.modelling.decks import model_groups, parameters_of
+    from spanwatch.modelling.designs import design_as_csv, sample
     from spanwatch.settings.site import load_site
     from spanwatch_models.files import whole_file
 
     deck = model_groups(load_site(site_file), deck_id, only_one=True)[0][0]
-    regions, factors = sample(Job(site_file, deck), runs, deep, seed)
+    regions = [parameter for parameter in parameters_of(deck, site_file) if parameter.kind == "region"]
+    factors = sample(deck, regions, runs, deep, seed)
     table = design_as_csv(regions, factors)
     if out and out.suffix.lower() != ".csv":
         raise click.BadParameter(f"{out}: the design is a CSV table; end its name in .csv.", param_hint="--out")

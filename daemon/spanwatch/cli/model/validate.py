@@ -18,7 +18,7 @@ from spanwatch.cli.model.surrogates import check_exports, plot_option, populatio
 @json_option
 def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bool, **tables: Path | None) -> None:
     """Score the installed surrogate on a POPULATION that it never saw, or on new runs of the girder."""
-    from spanwatch.modelling.decks import model_groups
+    from spanwatch.modelling.decks import model_groups, parameters_of
     from spanwatch.modelling.installing import describe_failure
     from spanwatch.modelling.loading import load_surrogate, other_girder
     from spanwatch.modelling.making import Job
@@ -34,10 +34,9 @@ def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bo
     deck_id = site.deck(deck_id).id if tables["population"] else deck_id
 
     def work(deck: Deck) -> dict[str, Any]:
-        if (surrogate := load_surrogate(deck, of_any_girder=True)) is None:
-            raise click.UsageError(
-                f"{site_file}: deck {deck.id!r} has no model. Add [bridge], or parameters to [model]."
-            )
+        parameters_of(deck, site_file)  # refuses a deck with no model
+        surrogate = load_surrogate(deck, of_any_girder=True)
+        assert surrogate
         verdict = validate(Job(site_file, deck, tables["population"], tables["exports"], tables["nodes"]), surrogate)
         if plot:
             if verdict.comparison is None:

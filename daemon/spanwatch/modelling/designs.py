@@ -1,16 +1,40 @@
-"""The runs of a design that its population lacks."""
+"""The design that goes out to another FE program, and the runs of it that did not come back."""
 
+import csv
+import io
 from collections.abc import Sequence
 from itertools import groupby, product
 
 import numpy as np
 
+from spanwatch.settings.site import Deck
+from spanwatch_models.arrays import Array
 from spanwatch_models.parameters import Parameter
 from spanwatch_models.surrogate.design import box_design, deep_design, indices_of
 from spanwatch_models.surrogate.listing import Listing
 
+FEWEST_SAMPLED_RUNS = 32
+RUNS_PER_REGION = 1.6
+RUNS_PER_OWN_PARAMETER = 24  # with no source, the runs must teach everything
 LARGEST_RECOGNISED_DESIGN = 1024
 ROUNDING = 0.006  # of a factor that was saved with two decimals
+
+
+def sample(deck: Deck, regions: Sequence[Parameter], runs: int | None, deep: bool | None, seed: int | None) -> Array:
+    """The factors (runs, regions). Deep losses are among them unless a girder will supply those."""
+    per_region = RUNS_PER_REGION if deck.bridge else RUNS_PER_OWN_PARAMETER
+    runs = runs or max(FEWEST_SAMPLED_RUNS, 8 * int(np.ceil(per_region * len(regions) / 8)))
+    design = deep_design if (deck.bridge is None if deep is None else deep) else box_design
+    return np.exp(design(regions, runs, np.random.default_rng(deck.model.seed if seed is None else seed)))
+
+
+def design_as_csv(parameters: Sequence[Parameter], factors: Array) -> bytes:
+    text = io.StringIO()
+    table = csv.writer(text)
+    # A leading apostrophe keeps a spreadsheet from running a name as a formula.
+    table.writerow(["run", *("'" * (entry.name[0] in "=+-@") + entry.name for entry in parameters)])
+    table.writerows([run, *(f"{factor:.4f}" for factor in row)] for run, row in enumerate(factors, 1))
+    return text.getvalue().encode()
 
 
 def missing_runs(listing: Listing, parameters: Sequence[Parameter], seed: int) -> list[int]:
