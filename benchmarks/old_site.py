@@ -31,7 +31,7 @@ def make_old_site(folder, years=10):
         fill(site, int(YEAR_DAYS * PER_DAY), SPELLS, end=start - timedelta(days=YEAR_DAYS * (years - 1)))
         with writing(site.data_dir) as db:
             for table in ("windows", "deck_windows", "modes", "regions", "channel_windows", "alert_records"):
-                _repeat(db, table, [YEAR_DAYS * year for year in range(1, years)])
+                repeat_rows(db, table, [YEAR_DAYS * year for year in range(1, years)])
             db.execute("insert into facts values ('window_minutes', '30.0')")
     _watch(site.model_copy(update={"mqtt": MqttSettings(host="localhost")}), start)
     with writing(site.data_dir) as db:
@@ -40,7 +40,7 @@ def make_old_site(folder, years=10):
             _add_ballast(db, start)
 
 
-def _repeat(db, table, shifts_days):
+def repeat_rows(db, table, shifts_days):
     names = [name for (name,) in db.execute("select name from pragma_table_info(?)", [table])]
     columns = [LATER.format(name) if name in TIMES else "null" if name == "id" else name for name in names]
     db.execute(f"create temp table first_year as select * from {table}")

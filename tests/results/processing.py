@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from results.support import (
-    at,
-)
+from results.support import at
 from spanwatch.pipeline import Pipeline
 
 NOTHING = np.empty((0, 0))

@@ -207,6 +207,7 @@ def test_the_commands_list_acknowledge_and_mute(script, tmp_path):
 
     assert "muted until" in run("alerts", "mute", site_file, 1, "--hours", 2).stdout
     assert run("alerts", "ack", site_file, 1, "--by", name).exit_code == 0
+    assert f"already acknowledged by {name}" in run("alerts", "ack", site_file, 1, "--by", "a colleague").stdout
 
     (alert,) = answer("alerts", "list", site_file)["alerts"]
     assert alert["acknowledged_by"] == name and alert["muted_until"]
@@ -238,6 +239,14 @@ def test_a_command_does_not_make_the_database(script, tmp_path, words):
 
     assert (done.exit_code, script.site.data_dir.exists()) == (2, False)
     assert "does not exist yet" in done.stderr
+
+
+def test_a_site_that_was_never_watched_is_not_passed_as_free_of_alerts(script, tmp_path):
+    assert "nothing has been watched" in run("alerts", "list", tmp_path / "site.toml").stdout
+
+
+def test_a_forgotten_subcommand_is_asked_for(tmp_path):
+    assert "list, ack, mute, test" in run("alerts", tmp_path / "site.toml").stderr
 
 
 def test_a_test_event_is_queued_for_the_broker(script, tmp_path):

@@ -13,6 +13,7 @@ from spanwatch.settings.site import load_site
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("measured_once")
 LEARNED = 12  # windows
 HEAVIER = 1.07**-0.5
 
@@ -167,7 +168,8 @@ def test_now_is_the_clock_for_a_live_logger_that_lags(tmp_path, monkeypatch):
         (["works", "declare", "--from", "2026-05-02", "--until", "2026-04-01"], "must end after they begin"),
         (["baseline", "retrofit", "--from", "2026-05-02"], "Give --until"),
         (["works", "end"], "No works are declared"),
-        (["sensor", "replace", "B7"], "no channel 'B7'"),
+        (["sensor", "replace", "A1,B7"], "no channel 'B7'"),
+        (["sensor", "replace", "A1", "--at", "8026-03-02"], "Check the year"),
     ],
 )
 def test_a_declaration_that_cannot_hold_is_refused_and_not_recorded(site, site_file, arguments, cause):
@@ -225,7 +227,7 @@ def test_a_swap_that_was_in_the_baseline_is_accepted_once_it_is_mended_and_decla
 
     play(site, 13, 2, mended)
     fault = last_reason(site)
-    answer("sensor", "replace", site_file, "A1", "A2")
+    answer("sensor", "replace", site_file, "A1,", "A2")
     play(site, 15, LEARNED + 2, mended)
 
     assert "A1 is swapped with A2" in fault and states(site)[-1] == "normal"

@@ -17,8 +17,9 @@ from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
 from spanwatch.store import audit
 from spanwatch.store.database import writing
+from spanwatch.store.temperatures import add_readings
 from spanwatch.windows import Grid
-from spanwatch_drivers.protocol import Block
+from spanwatch_drivers.protocol import Block, Reading
 
 
 def archive(site, *blocks):
@@ -112,6 +113,20 @@ def test_every_view_is_exported_as_the_database_has_it(tmp_path):
         "export", tmp_path / "site.toml", "verdicts", "-", "--from", at(1).isoformat(), "--until", at(3).isoformat()
     )
     assert list(map(tuple, csv.reader(io.StringIO(printed.stdout))))[1:] == query(site, "select * from verdicts")[1:3]
+
+
+def test_readings_are_exported_to_the_second_as_their_view_has_them(tmp_path):
+    site = write_site(tmp_path)
+    with writing(site.data_dir) as db:
+        add_readings(db, [Reading(at(0) + timedelta(seconds=s), p, s / 10) for s in (10, 70, 130, 190) for p in "ab"])
+
+    def exported(*period):
+        printed = run("export", tmp_path / "site.toml", "temperatures", "-", *period).stdout
+        return list(pd.read_csv(io.StringIO(printed)).itertuples(index=False, name=None))
+
+    stored = query(site, "select * from temperatures order by time, probe")
+    assert exported() == stored
+    assert exported("--from", "2026-03-02 00:00:11", "--until", "2026-03-02 00:02:11") == stored[2:6]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", " =1", "\t=1", "\r=1", "a;=1", 'a;"=1'])

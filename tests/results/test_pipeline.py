@@ -22,8 +22,9 @@ from results.support import (
 from spanwatch.alerts.actions import list_alerts
 from spanwatch.baseline.reset import reset_baseline
 from spanwatch.pipeline import Pipeline, judging
+from spanwatch.pipeline.admission import check_same_window
 from spanwatch.settings.identification import IdentificationSettings
-from spanwatch.store.database import DiskFull, writing
+from spanwatch.store.database import DiskFull, reading, writing
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
 from spanwatch.verdicts import DeckVerdict, Verdict
@@ -48,6 +49,7 @@ def test_a_site_with_no_bridge_stores_and_publishes_modes_from_its_first_window(
     assert (verdict["state"], verdict["seq"], verdict["stream"]) == ("learning", 2, modes["stream"])
 
 
+@pytest.mark.usefixtures("measured_once")
 def test_a_restart_after_every_window_changes_no_answer(tmp_path):
     windows = [window(i, readings=[Reading(at(i), "air", i % 5)]) for i in range(LEARNED)]
     steady, restarted = write_site(tmp_path / "steady"), write_site(tmp_path / "restarted")
@@ -61,6 +63,7 @@ def test_a_restart_after_every_window_changes_no_answer(tmp_path):
         assert query(steady, f"select * from {view}") == query(restarted, f"select * from {view}")
 
 
+@pytest.mark.usefixtures("measured_once")
 def test_a_verdict_records_what_made_it(site):
     process(site, *map(window, range(LEARNED)))
 
@@ -143,6 +146,13 @@ def test_another_window_length_is_refused(site, tmp_path):
         process(write_site(tmp_path, "[acquisition]\nwindow_minutes = 10"))
 
 
+def test_any_window_length_passes_a_reader_while_there_is_no_verdict(site, tmp_path):
+    process(site)
+
+    with reading(site.data_dir) as db:
+        assert check_same_window(db, write_site(tmp_path, "[acquisition]\nwindow_minutes = 10")) is None
+
+
 @pytest.mark.parametrize("channels", [("A1", "B2", "B3"), ("B1", "B2", "B3")])
 def test_other_channels_are_refused_until_the_baseline_is_reset(site, tmp_path, channels):
     process(site, window(0))
@@ -155,6 +165,7 @@ def test_other_channels_are_refused_until_the_baseline_is_reset(site, tmp_path, 
     assert process(rewired, window(1)) == ["judged"]
 
 
+@pytest.mark.usefixtures("measured_once")
 def test_a_reset_beside_the_daemon_closes_the_alert_and_keeps_the_old_baseline(site, tmp_path):
     site_file = tmp_path / "site.toml"
     assert answer("baseline", "show", site_file)["decks"][0]["id"] is None
@@ -175,6 +186,7 @@ def test_a_reset_beside_the_daemon_closes_the_alert_and_keeps_the_old_baseline(s
     assert "in use" in run("baseline", "show", site_file).stdout
 
 
+@pytest.mark.usefixtures("measured_once")
 def test_a_reset_in_the_middle_of_a_window_is_not_undone(site, monkeypatch):
     process(site, *map(window, range(LEARNED)))
     assess = judging.assess_minding_joints

@@ -21,6 +21,7 @@ from spanwatch.store.database import writing
 from spanwatch.strict_json import iso_utc
 from spanwatch_models.assessment.memory import Memory
 
+pytestmark = pytest.mark.usefixtures("measured_once")
 SOUND, LAST = 16, 24
 GAP = 14
 

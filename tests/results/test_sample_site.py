@@ -14,13 +14,14 @@ from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
 from results.support import LENGTH, MQTT, answer, at, check_schema, published, query
-from spanwatch.analysis import Analysis
+from spanwatch.analysis.summary import Analysis
 from spanwatch.demo.sample import write_sample_site
 from spanwatch.messages import TOPICS, json_schema
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.requests import REQUEST
 from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.site import load_site
+from spanwatch.store.database import reading
 from spanwatch.windows import Window
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -91,13 +92,22 @@ def test_the_baseline_can_be_shown_while_it_is_learned(played):
     assert (deck["report"]["complete"], deck["report"]["windows"], deck["history"]) == (False, 3, [])
 
 
-def test_every_view_and_column_is_documented(played):
-    site, text = played[0], (DOCS / "database.md").read_text()
-    for (view,) in query(site, "select name from sqlite_master where type = 'view'"):
-        section = text.split(f"### `{view}`")[1].split("\n##")[0]
-        assert [
-            name for (name,) in query(site, "select name from pragma_table_info(?)", view) if f"`{name}`" not in section
-        ] == []
+def test_the_manual_lists_exactly_the_databases_views_with_all_their_columns(tmp_path):
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^##)", (DOCS / "database.md").read_text(), re.S | re.M))
+    sql = """select view.name, column.name from sqlite_master view, pragma_table_info(view.name) column
+             where view.type = 'view'"""
+    with reading(tmp_path) as db:
+        columns = set(db.execute(sql))
+    tabled = {
+        (view, name)
+        for view, text in sections.items()
+        for cell in re.findall(r"^\| ([^|]*)", text, re.M)
+        for name in re.findall(r"`(\w+)`", cell)
+    }
+
+    assert set(sections) == {view for view, _ in columns}
+    assert {(view, name) for view, name in columns if f"`{name}`" not in sections[view]} == set()
+    assert tabled <= columns
 
 
 @pytest.mark.parametrize("topic", TOPICS)

@@ -16,6 +16,7 @@ from spanwatch.alerts.actions import list_alerts
 from spanwatch.pipeline import Pipeline
 from spanwatch.strict_json import iso_utc
 
+pytestmark = pytest.mark.usefixtures("measured_once")
 YEARS = 20 * 365 * 48  # windows
 
 

@@ -77,6 +77,15 @@ def test_an_empty_folder_is_refused_before_anything_is_copied_beside_it(watching
     assert "exists already" in run("backup", site_file(watching), ".").stderr
 
 
+def test_a_backup_neither_lies_in_the_archive_nor_is_restored_into_itself(watching, tmp_path):
+    made = run("backup", site_file(watching), tmp_path / "copy")
+
+    assert "on the same disk" in made.stdout
+    assert "within the archive" in run("backup", site_file(watching), watching.data_dir / "archive" / "copy").stderr
+    assert "backup itself" in run("backup", tmp_path / "copy" / "site.toml", tmp_path / "copy", "--restore").stderr
+    assert not (tmp_path / "copy" / "data").exists()
+
+
 def published_stream(site):
     return json.loads(query(site, "select value from facts where name = 'stream'")[0][0])
 

@@ -33,6 +33,10 @@ def test_an_old_alarm_is_traced_to_its_version_settings_surrogate_baseline_and_w
     assert explained(watching, 20)["acts"] == explained(watching, 20)["alerts"] == []
 
 
+def test_with_no_time_the_newest_window_is_explained(watching):
+    assert answer("explain", site_file(watching)) == explained(watching, 31)
+
+
 def test_a_verdict_keeps_its_own_evidence_and_who_did_what_and_why(watching):
     with Pipeline(watching) as pipeline:
         verdict = pipeline.process(window(32, 0.93)).verdict

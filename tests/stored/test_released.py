@@ -17,6 +17,7 @@ from spanwatch.service.archive.reading import archived_window
 from spanwatch.store import database
 from spanwatch.store.formats import second
 from spanwatch.store.lock import exclusive
+from spanwatch.store.schema import SITE
 from spanwatch.strict_json import iso_utc
 from spanwatch.web.dashboard import site_app
 from spanwatch.windows import Window
@@ -163,7 +164,7 @@ def test_a_database_is_not_migrated_under_an_older_daemon(watching):
 
 def test_a_migration_that_fails_leaves_the_old_format(watching, monkeypatch):
     before = files_of(watching)
-    monkeypatch.setitem(second.VIEWS, "last", "no query")
+    monkeypatch.setitem(SITE.migrations, "0002_second", f"{second.MIGRATION} no statement;")
 
     with pytest.raises(sqlite3.OperationalError):
         database.connect(watching.data_dir)

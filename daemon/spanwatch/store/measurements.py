@@ -25,7 +25,7 @@ _hints = cache(get_type_hints)
 
 
 def as_kept(measurement: Measurement) -> Measurement:
-    """Rounded far below any mode's scatter, which takes a third of the room.
+    """Rounded far below any mode's scatter, which takes half the room.
 
     A window is judged from this from the first, so that judging it again gives the very same result.
     """
