@@ -126,15 +126,16 @@ def test_it_updates_by_itself_and_is_not_green_while_the_server_is_away(page, tm
         fill(site, 10, end=now)
         wait_for(".verdict.normal")
         assert page.evaluate(GREEN_PARTS) > 0
+        page.context.set_offline(True)
+        wait_for("#offline")
+        page.context.set_offline(False)
+        wait_for("#offline", "hidden")
+        assert page.evaluate(GREEN_PARTS) > 0
 
     wait_for("#offline")
     assert page.evaluate(GREEN_PARTS) == 0
     assert page.title().startswith("No answer")
-
-    with dashboard(site, port=int(re.search(r":(\d+)/", address)[1])):
-        wait_for("#offline", "hidden")
-        assert page.evaluate(GREEN_PARTS) > 0
-        page.close()
+    page.close()
     page.problems[:] = [problem for problem in page.problems if "net::ERR_" not in problem]
 
 

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
-from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -21,7 +20,7 @@ from spanwatch.store.database import database_path, writing
 from spanwatch.store.health import write_health
 from spanwatch.store.outbox import enqueue
 from spanwatch.strict_json import iso_utc
-from spanwatch.web.bridge import DeckPlan, bridge_of
+from spanwatch.web.bridge import Bridge, DeckPlan, bridge_of
 from spanwatch.web.dashboard import site_app
 from spanwatch.web.figures.axes import fitted_axis
 from spanwatch.web.figures.shapes import mode_shape, real_shape
@@ -32,7 +31,7 @@ from spanwatch.web.samples import welch
 from spanwatch.web.site_source import site_source
 from spanwatch.web.thinning import History
 from stored.conftest import unpacked
-from web.sites import ARCH, NO_MODEL, SAMPLE, VIADUCT, filled_site
+from web.sites import ARCH, NO_MODEL, SAMPLE, VIADUCT, fetch, filled_site
 
 START = datetime(2000, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -138,6 +137,22 @@ def test_a_viaduct_is_drawn_to_scale_with_its_unwatched_span(tmp_path):
     assert 137.5 * np.array(drawn.supports) == pytest.approx([0, 20, 47.5, 75, 102.5, 122.5, 137.5], abs=1e-3)
     assert sorted(137.5 * mark.place for mark in drawn.sensors) == pytest.approx([c.position_m for c in site.channels])
     assert [deck.style for deck in drawn.decks] == 5 * ["watched"] + ["unwatched"]
+    assert [tick.label for tick in drawn.numbers] == list("12345")
+
+
+def test_a_long_bridge_has_every_span_numbered_and_no_length_written_over_its_piers():
+    drawn = drawing(Bridge(decks=[DeckPlan(id="main", spans_m=[30] * 19 + [90])]), None)
+
+    assert [tick.label for tick in drawn.numbers] == [str(number) for number in range(1, 21)]
+    assert [tick.label for tick in drawn.lengths] == ["90 m"]
+
+
+def test_a_faulty_channel_is_listed_first(tmp_path):
+    site, _ = filled_site(tmp_path, NO_MODEL, 1)
+    with writing(site.data_dir) as db:
+        db.execute("update channel_windows set faults = ? where channel = 'A3'", ['[{"cause": "is clipped"}]'])
+
+    assert re.findall(r"<h3>(A\d)", get(site, "tab=channels").text) == ["A3", "A1", "A2"]
 
 
 def test_listed_decks_are_laid_end_to_end(tmp_path):
@@ -217,18 +232,18 @@ def test_the_command_serves_the_page_and_metrics_on_loopback_and_stops_cleanly(w
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-            page, metrics = (urlopen(address + path).read() for path in ("", "metrics"))
+            page, metrics = (fetch(address + path) for path in ("", "metrics"))
         finally:
             server.terminate()
 
         assert (server.wait(), server.stderr.read()) == (0, "")
-    assert b"No change since the baseline" in page
-    assert b"spanwatch_" in metrics
+    assert "No change since the baseline" in page
+    assert "spanwatch_" in metrics
 
 
-def test_the_page_brings_no_heavy_package_into_the_daemon():
-    heavy = "{'pandas', 'matplotlib', 'scipy.signal', 'onnxruntime'}"
-    code = f"import sys, spanwatch.service, spanwatch.web.dashboard; print({heavy} & set(sys.modules))"
+def test_the_page_starts_without_any_heavy_package():
+    heavy = "{'pandas', 'matplotlib', 'scipy', 'onnxruntime'}"
+    code = f"import sys, spanwatch.web.dashboard; print({heavy} & set(sys.modules))"
 
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 

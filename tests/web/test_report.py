@@ -1,5 +1,6 @@
 """`spanwatch report`: its period, and what it concludes."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -70,13 +71,13 @@ def test_the_silence_of_a_daemon_counts_against_the_availability(tmp_path):
     assert (summary["stale"], summary["availability"]) == (True, pytest.approx(0.5, abs=0.01))
 
 
-def test_each_deck_of_a_viaduct_counts_in_the_availability(tmp_path):
-    filled_site(tmp_path, VIADUCT, 10, [Spell("no_data", 0, 10, deck=0)], END)
+def test_each_deck_counts_in_the_availability_and_one_with_an_alarm_is_shown_first(tmp_path):
+    filled_site(tmp_path, VIADUCT, 10, [Spell("no_data", 0, 10, deck=0), Spell("changed", 1, 2, deck=3)], END)
 
     summary, text = report(tmp_path / "site.toml", tmp_path)
 
     assert (summary["state"], summary["availability"]) == ("no_data", 0.8)
-    assert "Control chart of span-5" in text
+    assert re.findall(r"Control chart of span-(\d)", text) == list("41235")
 
 
 def test_the_default_file_is_named_after_the_site_and_the_last_day(spring, tmp_path, monkeypatch):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from heapq import nlargest
+from itertools import chain, pairwise
 
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
@@ -41,10 +42,10 @@ class Availability:
     def longest_gaps(self) -> list[tuple[datetime, timedelta]]:
         """The start and the length of the longest stretches in which no deck was judged."""
         period = self._period
-        starts = [datetime.fromisoformat(r["window_start"]) for r in self._view.source.rows(WITH_DATA, **period.bounds)]
-        ends = [period.start, *(start + period.window for start in starts)]
-        gaps = [(end, start - end) for end, start in zip(ends, [*starts, period.end], strict=True) if start > end]
-        return sorted(gaps, key=lambda gap: -gap[1])[:LONGEST_GAPS]
+        judged = (datetime.fromisoformat(start) for (start,) in self._view.source.cursor(WITH_DATA, **period.bounds))
+        neighbours = pairwise(chain([period.start - period.window], judged, [period.end]))
+        gaps = ((a + period.window, b - a - period.window) for a, b in neighbours if b - a > period.window)
+        return nlargest(LONGEST_GAPS, gaps, key=lambda gap: gap[1])
 
     def _share(self, judged: list[Row], period: Period, of_all_decks: bool = True) -> float:
         decks = len(self._view.bridge.decks) if of_all_decks else 1

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from spanwatch.web import words
 from spanwatch.web.period import Period
 from spanwatch.web.source import Source
 
@@ -36,6 +37,7 @@ class DeckPlan(BaseModel):
 
     id: str
     start_m: Metres = 0
+    first_span: int = 0  # how many lie before it, on a viaduct
     spans_m: list[Span] = []
     regions: list[Region] = []
     channels: list[Sensor] = []
@@ -103,17 +105,16 @@ class Bridge(BaseModel):
         return len({region.label for _, region in self.regions}) < len(self.regions)
 
     def local(self, time: datetime | str) -> datetime:
-        return (datetime.fromisoformat(time) if isinstance(time, str) else time).astimezone(self.timezone)
+        return words.local(time, self.timezone)
 
     def day(self, time: datetime | str) -> str:
-        local = self.local(time)
-        return f"{local.day} {local:%b %Y}"
+        return words.day(time, self.timezone)
 
     def days(self, period: Period) -> str:
         return " to ".join(dict.fromkeys([self.day(period.start), self.day(period.end - period.window)]))
 
     def moment(self, time: datetime | str) -> str:
-        return f"{self.day(time)} {self.local(time):%H:%M %Z}"
+        return words.moment(time, self.timezone)
 
 
 def bridge_of(source: Source) -> Bridge:

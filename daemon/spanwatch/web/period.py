@@ -32,6 +32,10 @@ class Period:
     def bounds(self) -> dict[str, str]:
         return {"start": iso_utc(self.start), "end": iso_utc(self.end)}
 
+    def middle_s(self, window_start: str) -> float:
+        """Where a window stands on an axis of time."""
+        return (datetime.fromisoformat(window_start) + self.window / 2).timestamp()
+
     def columns(self, most: int = MAX_COLUMNS) -> list["Period"]:
         width = math.ceil(self.windows / most) * self.window
         starts = (self.start + index * width for index in range(math.ceil((self.end - self.start) / width)))

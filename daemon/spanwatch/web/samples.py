@@ -10,7 +10,6 @@ from spanwatch.service.archive.reading import archived_window
 from spanwatch.settings.site import Site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
-from spanwatch_models.modal.identification import identify
 from spanwatch_models.modal.results import Identification
 
 SPECTRUM_POINTS = 400
@@ -34,6 +33,8 @@ class Samples:
 
     def identification(self, start: str, deck_id: str) -> Identification:
         """With its diagram. Raises InputError, with the reason, if there is none."""
+        from spanwatch_models.modal.identification import identify  # SciPy would double the page's start-up
+
         with self._turn:
             samples, rate_hz = self._read(start, deck_id)
             key = (start, deck_id, len(samples))

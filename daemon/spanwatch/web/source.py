@@ -27,6 +27,7 @@ And these are short:
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from sqlite3 import Cursor
 from typing import TYPE_CHECKING, Any
 
 from spanwatch.store.database import Database, Row
@@ -58,15 +59,18 @@ class Source:
     home: str | None = None  # the address of the list of all bridges
     samples: "Samples | None" = None  # the archive, which only the site has
 
-    def rows(self, sql: str, **parameters: object) -> list[Row]:
+    def cursor(self, sql: str, **parameters: object) -> Cursor:
         """`{name}` in the query stands for that relation."""
         selects = {name: f"({select})" for name, select in self.relations.items()}
-        cursor = self.db.execute(sql.format(**selects), {"site": self.site, **parameters})
+        return self.db.execute(sql.format(**selects), {"site": self.site, **parameters})
+
+    def rows(self, sql: str, **parameters: object) -> list[Row]:
+        cursor = self.cursor(sql, **parameters)
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, values, strict=True)) for values in cursor]
 
     def value(self, sql: str, **parameters: object) -> Any:
-        return next((value for row in self.rows(sql, **parameters) for value in row.values()), None)
+        return next((first for first, *_ in self.cursor(sql, **parameters).fetchall()), None)
 
     def in_windows(
         self, relation: str, columns: str, starts: Sequence[str], where: str = "1", **values: object

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge, DeckPlan
@@ -43,7 +42,7 @@ class View:
         """The moment's place on the axis of time."""
         if self.moment is None:
             return None
-        place = self.time.place(timeline.seconds(self.moment.start) + self.bridge.window.total_seconds() / 2)
+        place = self.time.place(self.period.middle_s(self.moment.start))
         return place if 0 <= place <= 1 else None
 
     @cached_property
@@ -95,12 +94,13 @@ class View:
     def shapes(self, deck: DeckPlan) -> list[tuple[Row, shapes.Shape]]:
         return [(mode, shapes.mode_shape(deck, mode)) for mode in self._modes(deck)]
 
-    def channels(self, deck: DeckPlan) -> list[dict[str, Any]]:
+    def channels(self, deck: DeckPlan) -> list[Row]:
+        """The faulty ones first."""
         found, faults = (self.moment.channels(deck.id), self.moment.faults) if self.moment else ({}, {})
         sensors = {sensor.name: sensor for sensor in deck.channels}
         return [
             {"name": name, "sensor": sensors.get(name), "found": found.get(name), "fault": faults.get(name)}
-            for name in {**sensors, **found}
+            for name in sorted({**sensors, **found}, key=lambda name: name not in faults)
         ]
 
     def levels(self, deck: DeckPlan) -> dict[object, Chart]:

@@ -89,6 +89,15 @@ def spaced(labels: Iterable[tuple[float, str]]) -> list[Tick]:
     return kept
 
 
+def fitting(labels: Iterable[tuple[float, float, str]]) -> list[Tick]:
+    """The labels that fit between their own two places. Those that would not on a phone are minor."""
+    return [
+        Tick((left + right) / 2, label, right - left < NARROW_CHARACTER * (len(label) + 1))
+        for left, right, label in labels
+        if right - left >= WIDE_CHARACTER * (len(label) + 1)
+    ]
+
+
 def _round_times(start: datetime, step_h: float) -> Iterator[datetime]:
     midnight = start.replace(hour=0, minute=0, second=0)
     if step_h < MONTH_H:

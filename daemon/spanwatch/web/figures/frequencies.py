@@ -7,7 +7,6 @@ from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.web.figures.axes import Axis, exact_axis, fitted_axis
 from spanwatch.web.figures.chart import Chart
-from spanwatch.web.figures.timeline import seconds
 from spanwatch.web.moment import by, probes_c
 from spanwatch.web.thinning import History
 
@@ -31,7 +30,7 @@ class Frequencies:
         self._modes = source.in_windows("modes", "mode, frequency_hz, corrected_hz", starts, where, deck=deck)
         self._humidity = source.in_windows("humidity", "percent", starts, "percent is not null")
         self._time, self._windows = time, sum(row["state"] != "no_data" for row in decks)
-        self._at_s = {start: seconds(start) + history.period.window.total_seconds() / 2 for start in starts}
+        self._at_s = {start: history.period.middle_s(start) for start in starts}
         self._air_c = {row["window_start"]: median(c.values()) for row in decks if (c := probes_c(row))}
         self._alarmed = {row["window_start"] for row in decks if row["state"] in STRUCTURAL}
         self._temperature = fitted_axis(self._air_c.values(), 4, "Temperature (°C)")

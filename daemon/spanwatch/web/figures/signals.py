@@ -7,7 +7,6 @@ import numpy as np
 
 from spanwatch.web.figures.axes import Axis, exact_axis, fitted_axis, log_axis
 from spanwatch.web.figures.chart import Chart
-from spanwatch.web.figures.timeline import seconds
 from spanwatch.web.moment import by
 from spanwatch.web.thinning import History
 from spanwatch_models.modal.results import Identification
@@ -60,13 +59,13 @@ def spectrum_charts(spectra: Mapping[str, "Spectrum"], modes_hz: Sequence[float]
 
 def level_charts(history: History, time: Axis, deck: str, channels: int) -> dict[object, Chart]:
     """Each channel's RMS through time, on one scale. A window with a fault is marked at the foot."""
-    starts, half_s = history.sample(channels), history.period.window.total_seconds() / 2
+    starts = history.sample(channels)
     rows = history.source.in_windows("channels", "channel, rms_m_s2, fault", starts, "deck = :deck", deck=deck)
     levels = [MM * row["rms_m_s2"] for row in rows if (row["rms_m_s2"] or 0) > 0] or [1]
     scale, charts = log_axis(max(min(levels), 1e-9), min(max(levels), 1e9), "RMS (mm/s²)"), {}
     for name, own in by("channel", rows).items():
         charts[name] = chart = Chart(f"Level of {name} through time", time, scale, is_timed=True)
-        timed = [(seconds(row["window_start"]) + half_s, row) for row in own]
+        timed = [(history.period.middle_s(row["window_start"]), row) for row in own]
         chart.dots("dot main", ((at_s, MM * row["rms_m_s2"]) for at_s, row in timed if row["rms_m_s2"]))
         chart.dots("dot alarm", ((at_s, scale.low) for at_s, row in timed if row["fault"]))
     return charts

@@ -1,7 +1,7 @@
 """The bridge to scale, with each region's stiffness."""
 
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.store.database import Row
 from spanwatch.verdicts import QUANTILES
 from spanwatch.web.bridge import Bridge, DeckPlan, Region
-from spanwatch.web.figures.axes import Axis, Tick, exact_axis, spaced
+from spanwatch.web.figures.axes import Axis, Tick, exact_axis, fitting, spaced
 from spanwatch.web.figures.chart import Chart
 from spanwatch.web.moment import Moment
 
@@ -52,31 +52,36 @@ class Drawing:
     regions: list[Stretch]
     decks: list[Stretch]
     supports: list[float]
-    spans: list[Tick]
+    lengths: list[Tick]  # of the spans
+    numbers: list[Tick]
     sensors: list[Mark]
     names: dict[str, list[Tick]]  # of the sensors, "above" and "below" the plan
 
 
 def drawing(bridge: Bridge, moment: Moment | None) -> Drawing:
     length_m = bridge.length_m
-    regions, decks, supports, spans = [], [], set(), []
+    decks, lengths, numbers = [], [], []
     for deck in bridge.girders:
         edges = [support_m / length_m for support_m in deck.supports_m]
-        supports |= {round(edge, 6) for edge in edges}
-        spans += [((a + b) / 2, f"{span_m:g} m") for (a, b), span_m in zip(pairwise(edges), deck.spans_m, strict=True)]
         decks.append(Stretch(edges[0], edges[-1], "watched", deck.id))
+        for number, ((left, right), span_m) in enumerate(zip(pairwise(edges), deck.spans_m, strict=True), 1):
+            lengths.append((left, right, f"{span_m:g} m"))
+            numbers.append(((left + right) / 2, str(deck.first_span + number)))
     for left_m, right_m in bridge.unwatched:
         decks.append(Stretch(left_m / length_m, right_m / length_m, "unwatched", "No sensor: not watched"))
-        supports |= {round(left_m / length_m, 6), round(right_m / length_m, 6)}
-        spans.append(((left_m + right_m) / 2 / length_m, "no sensor"))
-    unplaced = unplaced_decks(moment) if moment else []
+        lengths.append((left_m / length_m, right_m / length_m, "no sensor"))
+    supports = sorted({round(end, 6) for left, right, _ in lengths for end in (left, right)})
+    sensors, names = _sensors(bridge, moment.faults if moment else {})
+    return Drawing(list(_regions(bridge, moment)), decks, supports, fitting(lengths), spaced(numbers), sensors, names)
+
+
+def _regions(bridge: Bridge, moment: Moment | None) -> Iterator[Stretch]:
+    unplaced, length_m = unplaced_decks(moment) if moment else [], bridge.length_m
     for deck, region, left_m, right_m in _placed_regions(bridge):
         row = moment.regions.get((deck.id, region.region)) if moment else None
         found = f"{change(row['p50'])} % ({change(row['p05'])} to {change(row['p95'])})" if row else "no estimate"
-        title = f"{bridge.within(deck, region.label)}: {found}"
         style = "unplaced" if deck.id in unplaced else shade(row["p50"] if row else None)
-        regions.append(Stretch(left_m / length_m, right_m / length_m, style, title))
-    return Drawing(regions, decks, sorted(supports), spaced(spans), *_sensors(bridge, moment.faults if moment else {}))
+        yield Stretch(left_m / length_m, right_m / length_m, style, f"{bridge.within(deck, region.label)}: {found}")
 
 
 def unplaced_decks(moment: Moment) -> list[str]:

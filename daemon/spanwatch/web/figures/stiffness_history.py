@@ -8,7 +8,6 @@ from spanwatch.web.bridge import Bridge
 from spanwatch.web.figures.axes import Axis
 from spanwatch.web.figures.chart import Chart, rows_axis
 from spanwatch.web.figures.stiffness import LEAST_CHANGE, SHADES, change_axis, shade
-from spanwatch.web.figures.timeline import seconds
 from spanwatch.web.moment import WHOLE
 from spanwatch.web.period import Period
 from spanwatch.web.thinning import History
@@ -54,7 +53,7 @@ def trends(bridge: Bridge, history: History, time: Axis) -> list[Chart]:
         rows = history.source.in_windows("regions", "p05, p50, p95", starts, where, deck=deck, region=region)
         charts.append(chart := Chart(names[deck, region], time, change_axis(rows), is_timed=True))
         for row in rows:
-            at_s = seconds(row["window_start"]) + history.period.window.total_seconds() / 2
+            at_s = history.period.middle_s(row["window_start"])
             chart.line("whisker", [(at_s, 100 * (row["p05"] - 1)), (at_s, 100 * (row["p95"] - 1))])
             chart.dots("dot main", [(at_s, 100 * (row["p50"] - 1))])
     return charts
@@ -80,13 +79,8 @@ def _unplaced_cells(bridge: Bridge, history: History) -> list[Cell]:
 def _paint(chart: Chart, columns: Sequence[Period], cells: list[Cell]) -> None:
     for row, first, last, name in _runs(cells):
         inset = 0.25 if name == "gain" else 0  # so that a gain is told from a loss by more than its colour
-        chart.box(
-            f"cell {name}",
-            columns[first].start.timestamp(),
-            columns[last].end.timestamp(),
-            row + inset,
-            row + 1 - inset,
-        )
+        start_s, end_s = columns[first].start.timestamp(), columns[last].end.timestamp()
+        chart.box(f"cell {name}", start_s, end_s, row + inset, row + 1 - inset)
 
 
 def _runs(cells: list[Cell]) -> Iterator[tuple[int, int, int, str]]:

@@ -24,10 +24,6 @@ LEAST_BAR = 0.25  # of a lane's height
 LINEAR_UP_TO = 6  # times the alarm limit
 
 
-def seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
-
-
 def verdict_lanes(history: History, time: Axis, events: Sequence[Row]) -> Chart:
     """A lane for each state. A bar's height is its share of the column, but one alarm fills the lane."""
     counts = Counter({(row["state"], row["column"]): row["windows"] for row in history.states})
@@ -47,7 +43,7 @@ def verdict_lanes(history: History, time: Axis, events: Sequence[Row]) -> Chart:
             column, foot = history.columns[index], lanes.index(state) + 0.88
             height = 1 if state in STRUCTURAL else max(windows / column.windows, LEAST_BAR)
             chart.box(f"lane {state}", column.start.timestamp(), column.end.timestamp(), foot, foot - 0.76 * height)
-    chart.dots("dot event", ((seconds(event["time"]), len(names) - 0.5) for event in events))
+    chart.dots("dot event", ((datetime.fromisoformat(e["time"]).timestamp(), len(names) - 0.5) for e in events))
     return chart
 
 
