@@ -16,6 +16,7 @@ from spanwatch.demo.fleet_sites import StandIn
 from spanwatch.fleet.metrics import exposition
 from spanwatch.fleet.payloads import CAUSES
 from spanwatch.fleet.settings import ExpectedSite, HubSettings, load_hub
+from spanwatch.fleet.standing import CONCERNS
 from spanwatch.store.database import set_fact, transaction
 
 
@@ -100,10 +101,12 @@ def test_an_acknowledgement_says_so_if_no_hub_runs_to_pass_it_on(desk, weir):
 
 
 def test_a_sites_refusal_is_reported_and_so_is_its_not_answering(desk, weir):
-    desk.hear(weir.alert(desk.now, "damage", "Span 3."))
+    desk.hear(weir.alert(desk.now, "damage", "Span 3."), weir.status(False))
 
-    waiting = fleet("ack", desk.file, "weir", 1, "--reason", "seen", "--wait", 0)
-    assert (waiting.exit_code, "has not answered" in waiting.stdout) == (1, True)
+    waiting = fleet("ack", desk.file, "weir", 1, "--reason", "seen", "--wait", 0.01)
+    assert (waiting.exit_code, waiting.stderr) == (1, "Waiting up to 0.01 s for weir to answer.\n")
+    assert re.search("has not answered.*disconnected", waiting.stdout)
+    desk.hear(weir.status(True))
     desk.requests()
     desk.hear(
         weir.say("event", {"time": desk.now, "kind": "request_refused", "message": "It needs allow_acknowledge."})
@@ -142,6 +145,7 @@ def test_a_mistaken_command_names_the_remedy_and_changes_nothing(desk, weir, arg
         ("[hub]\nsilent_minute = 5", "nearest known one is 'silent_minutes'"),
         ('[[sites]]\nid = "a"\n[[sites]]\nid = "a"', "list each site once"),
         ("[alerts]\nclose_hours = 1", "belongs in a site's file"),
+        ('[site]\nid = "a"\n[[channels]]\nname = "A1"', "this is a site's file"),
     ],
 )
 def test_a_mistaken_hub_file_is_refused(tmp_path, text, words):
@@ -190,13 +194,20 @@ def docs():
     return (CHECKOUT / "docs" / "fleet.md").read_text(encoding="utf-8")
 
 
-def test_the_docs_name_every_key_view_and_cause(desk):
-    assert set(desk.column("select name from sqlite_master where type = 'view'")) == {*VIEWS, "site_times"}
-    assert [
-        name
-        for name in (*HubSettings.model_fields, *ExpectedSite.model_fields, *VIEWS, *CAUSES)
-        if f"`{name}`" not in docs()
-    ] == []
+def test_the_docs_list_every_view_with_exactly_its_columns(desk):
+    table = re.findall(r"^\| `(\w+)` \| (.+?) \|", docs().partition("| View |")[2].partition("\n\n")[0], re.MULTILINE)
+    public = set(desk.column("select name from sqlite_master where type = 'view'")) - {"site_times"}
+
+    assert public == set(VIEWS)
+    assert {view: {"site", *re.findall(r"`(\w+)`", columns)} for view, columns in table} == {
+        view: set(desk.column(f"select name from pragma_table_info('{view}')")) for view in public
+    }
+
+
+def test_the_docs_name_every_key_condition_and_cause():
+    names = (*HubSettings.model_fields, *ExpectedSite.model_fields, *CONCERNS, *CAUSES)
+
+    assert [name for name in names if f"`{name}`" not in docs()] == []
 
 
 def test_the_unit_is_sound_and_confined_and_the_sample_file_verifies_its_broker(tmp_path):

@@ -1,16 +1,15 @@
 import re
 import threading
-from urllib.request import ProxyHandler, build_opener
 
 from spanwatch.demo.fleet import play_fleet
+from web.sites import fetch
 
 
 def test_the_demo_shows_bridges_in_different_states():
     said, seen, stop = [], [], threading.Event()
 
     def show(address):
-        with build_opener(ProxyHandler({})).open(address) as overview:
-            seen.extend(re.findall(r'class="badge (\w+)', overview.read().decode()))
+        seen.extend(re.findall(r'class="badge (\w+)', fetch(address)))
         stop.set()
 
     play_fleet(None, None, show, said.append, stop, stays=True)

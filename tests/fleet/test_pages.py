@@ -93,6 +93,14 @@ def test_every_condition_has_a_word_and_a_tile(open_desk, weir):
     assert "The disk is full." in text
 
 
+def test_damage_is_told_before_the_silence_that_followed_it(desk, weir):
+    desk.hear(weir.window(desk.start(10), "damage", "Span 3 is softer."), at=desk.start(9))
+
+    text = hub_app(desk.hub).test_client().get("/").text
+
+    assert text.index("<p>Span 3 is softer.") < text.index("Nothing heard for")
+
+
 def test_a_long_list_is_cut_and_searched_and_a_dead_hub_says_so(desk, monkeypatch):
     monkeypatch.setattr(pages, "ROWS_AT_FIRST", 3)
     desk.hear(*(StandIn(f"km{index}").window(desk.start()) for index in range(12)))

@@ -26,6 +26,7 @@ create table site_records (
     state text,
     reason text
 ) without rowid;
+create index expected_sites on site_records (retired) where retired is null;  -- counted for each new site
 
 create table streams (
     id integer primary key autoincrement,

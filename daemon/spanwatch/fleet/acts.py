@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from spanwatch.fleet import outages, register
@@ -12,6 +13,7 @@ from spanwatch.fleet.standing import hub_problem
 from spanwatch.messages import Body
 from spanwatch.store.database import Database, Row, first_row, insert, reading, require_database, rows, writing
 from spanwatch.strict_json import iso_utc
+from spanwatch.web.words import several
 from spanwatch_models.errors import InputError
 
 LONGEST_NAME, LONGEST_REASON = 100, 500  # as the request's schema has them
@@ -21,9 +23,8 @@ ORPHAN = "The site's database was replaced or restored, and has not spoken of th
 
 def acknowledge(hub: Hub, site_id: str, alert_id: int, by: str, why: str) -> Row:
     """The running hub passes it on, as soon as the site is connected."""
-    require_database(hub.data_dir, FLEET)
-    with writing(hub.data_dir, FLEET) as db:
-        site, act = register.require(db, site_id), _act(site_id, "acknowledge", by, why)
+    with _acting(hub, site_id, "acknowledge", by, why) as (db, act):
+        site = register.require(db, site_id)
         alert = _open_alert(db, site, alert_id)
         act |= {"alert": alert_id, "opened": alert["opened"], "escalated": alert["escalated"]}
         if alert["stream"] != site["stream"]:  # sent on, it might silence another alert that has the same number
@@ -40,20 +41,14 @@ def acknowledge(hub: Hub, site_id: str, alert_id: int, by: str, why: str) -> Row
 
 
 def acknowledge_silence(hub: Hub, site_id: str, by: str, why: str) -> Row:
-    require_database(hub.data_dir, FLEET)
-    with writing(hub.data_dir, FLEET) as db:
-        register.require(db, site_id)
-        act = _act(site_id, "acknowledge_silence", by, why)
+    with _acting(hub, site_id, "acknowledge_silence", by, why) as (db, act):
         count = outages.acknowledge(db, site_id, act["who"], act["time"])
-        return _record(db, act | {"answer": f"The reminders of its outage stop, for {outages.bridges(count)}."})
+        return _record(db, act | {"answer": f"The reminders of its outage stop, for {several(count, 'bridge')}."})
 
 
 def retire(hub: Hub, site_id: str, by: str, why: str, undo: bool = False) -> Row:
     """A retired site keeps its history, but is not expected to speak."""
-    require_database(hub.data_dir, FLEET)
-    with writing(hub.data_dir, FLEET) as db:
-        register.require(db, site_id)
-        act = _act(site_id, "reinstate" if undo else "retire", by, why)
+    with _acting(hub, site_id, "reinstate" if undo else "retire", by, why) as (db, act):
         db.execute("update site_records set retired = ? where site = ?", (None if undo else act["time"], site_id))
         return _record(db, act)
 
@@ -66,7 +61,8 @@ def await_outcome(hub: Hub, act: Row, patience_s: float) -> Row:
             act = _read(db, act["id"])
     if act["outcome"] == "waiting":
         with reading(hub.data_dir, FLEET) as db:
-            act["answer"] = hub_problem(db, datetime.now(UTC))
+            is_away = register.require(db, act["site"])["online"] == 0
+            act["answer"] = hub_problem(db, datetime.now(UTC)) or ("The site is disconnected." if is_away else None)
     return act
 
 
@@ -109,14 +105,18 @@ def _open_alert(db: Database, site: Row, alert_id: int) -> Row:
     raise InputError(f"{site['site']} has no open alert {alert_id}; {others}.")
 
 
-def _act(site_id: str, action: str, by: str, why: str) -> Row:
+@contextmanager
+def _acting(hub: Hub, site_id: str, action: str, by: str, why: str) -> Iterator[tuple[Database, Row]]:
     """The limits are in bytes, so that the request always fits what a site accepts."""
     act = {"time": iso_utc(datetime.now(UTC)), "site": site_id, "action": action, "outcome": "done"}
     for option, column, text, longest in (("--by", "who", by, LONGEST_NAME), ("--reason", "why", why, LONGEST_REASON)):
         act[column] = plain(" ".join(text.encode(errors="replace").decode().split()))
         if not 0 < len(act[column].encode()) + sum(map(text.count, '"\\')) <= longest:
             raise InputError(f"{option} must say something, in at most {longest} bytes.")
-    return act
+    require_database(hub.data_dir, FLEET)
+    with writing(hub.data_dir, FLEET) as db:
+        register.require(db, site_id)
+        yield db, act
 
 
 def _record(db: Database, act: Row) -> Row:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from spanwatch.alerts.sender import Sender
+from spanwatch.alerts.targets import load_targets
 from spanwatch.fleet import register
 from spanwatch.fleet.asking import Asker
 from spanwatch.fleet.intake import Intake
@@ -50,6 +51,8 @@ def started(hub: Hub) -> Iterator["Listener"]:
             listener = Listener(db, hub, url)
             threading.Thread(target=sender.run, args=(stop,), name="pages", daemon=True).start()
             log.info("The overview is at %s", url)
+            if not load_targets(hub.alerts):
+                log.info("Nobody is paged when a site falls silent, since [alerts] has no urls_file")
             notify("READY=1")
             yield listener
         finally:

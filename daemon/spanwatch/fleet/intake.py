@@ -113,6 +113,7 @@ class Intake:
     def _add(self, site_id: str, now: str) -> Row:
         if register.count_active(self._db) >= self._hub.hub.max_sites:
             raise Refusal("too_many", "the hub has hub.max_sites sites already")
+        log.info("A new site is heard: %s", site_id)
         return self._sites.setdefault(site_id, register.add(self._db, self._hub, site_id, now))
 
     def _set_aside(self, delivery: Delivery, refusal: Refusal, now: str) -> None:

@@ -1,19 +1,19 @@
 """The hub's own alerts: sites that have fallen silent. Those that do so together are one outage, with one page."""
 
+import logging
 from datetime import datetime, timedelta
 
 from spanwatch.fleet.settings import Hub
 from spanwatch.store.database import Database, Row, first_row, insert, rows, value
 from spanwatch.strict_json import iso_utc
+from spanwatch.web.words import moment, several
 from spanwatch_models.errors import InputError
+
+log = logging.getLogger(__name__)
 
 TOGETHER = 1 / 3  # of the time to silence; by default more than the 15 minutes between a site's `health` messages
 MOST_NAMED = 50
 LASTING = "select * from silences left join sites using (site) where outage = ? and ended is null order by site"
-
-
-def bridges(count: int) -> str:
-    return "1 bridge" if count == 1 else f"{count:,} bridges"
 
 
 class OutageBook:
@@ -57,7 +57,7 @@ class OutageBook:
         if not silent:
             self._db.execute("update outage_records set closed = ? where id = ?", (iso_utc(self._now), outage["id"]))
             members = [
-                site for (site,) in self._db.execute("select site from silences where outage = ?", (outage["id"],))
+                row["site"] for row in rows(self._db, "select site from silences where outage = ?", outage["id"])
             ]
             body = f"Heard again, or retired: {', '.join(members[:MOST_NAMED])}{', …' * (len(members) > MOST_NAMED)}."
             self._page(outage, "closed", f"the silence of {_subject(members)} is over", body, 0)
@@ -74,17 +74,18 @@ class OutageBook:
         if len(silent) > 1 and not self._link:
             lines.append("They fell silent at about the same time, so look for one cause: power, network or broker.")
         for site in silent[:MOST_NAMED]:
-            heard = f"last heard {site['heard']}" if site["heard"] else "never heard"
+            heard = f"last heard {moment(site['heard'], self._hub.hub.timezone)}" if site["heard"] else "never heard"
             lines.append(f"{site['site']}: {heard}; last verdict: {site['state'] or 'none'}.")
         if len(silent) > MOST_NAMED:
             lines.append(f"And {len(silent) - MOST_NAMED:,} more.")
-        lines.append(f"This repeats until it is acknowledged: spanwatch fleet ack HUB {silent[0]['site']} silent")
+        command = f"spanwatch fleet ack HUB {silent[0]['site']} silent --reason TEXT"
+        lines.append(f"This repeats until it is acknowledged: {command}")
         title = f"{_subject([site['site'] for site in silent])} {'is' if len(silent) == 1 else 'are'} silent"
-        self._page(
-            outage, change, title + ("" if change == "opened" else f" ({change})"), "\n".join(lines), len(silent)
-        )
+        title += "" if change == "opened" else f" ({change})"
+        self._page(outage, change, title, "\n".join(lines), len(silent))
 
     def _page(self, outage: Row, change: str, title: str, body: str, count: int) -> None:
+        log.log(logging.WARNING if count else logging.INFO, "Outage %d: %s", outage["id"], title)
         now, title = iso_utc(self._now), f"spanwatch hub: {title}"
         _drop_reminders(self._db, outage["id"])
         page = {"alert": outage["id"], "change": change, "severity": "warning", "title": title, "body": body}
@@ -106,7 +107,7 @@ def acknowledge(db: Database, site_id: str, by: str, now: str) -> int:
 
 
 def _subject(site_ids: list[str]) -> str:
-    return site_ids[0] if len(site_ids) == 1 else bridges(len(site_ids))
+    return site_ids[0] if len(site_ids) == 1 else several(len(site_ids), "bridge")
 
 
 def _drop_reminders(db: Database, outage: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from flask import Flask, Response, abort, render_template, request
@@ -9,14 +10,15 @@ from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from spanwatch.fleet import quakes, register
-from spanwatch.fleet.metrics import UNDELIVERED, exposition
+from spanwatch.fleet.metrics import exposition
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
 from spanwatch.fleet.site_source import site_source
-from spanwatch.fleet.standing import CONCERNS, hub_problem, standings
-from spanwatch.store.database import Database, Row, reading, rows, value
+from spanwatch.fleet.standing import CONCERNS, hub_problem, refusal_counts, standings, undelivered_pages
+from spanwatch.store.database import Database, Row, reading, rows
 from spanwatch.web.app import new_app
 from spanwatch.web.page import respond
+from spanwatch.web.words import moment, several
 
 ROWS_AT_FIRST = 200
 ALWAYS_COUNTED = ("damage", "changed", "silent", "normal")  # that there are none is news too
@@ -26,11 +28,7 @@ OUTAGES = """select count(*) as sites, min(since) as since, acknowledged_by from
 
 def hub_app(hub: Hub) -> Flask:
     app = new_app([hub.dashboard.host, *hub.dashboard.allowed_hosts], Path(__file__).with_name("templates"))
-
-    @app.template_filter()
-    def local(time: datetime | str) -> str:
-        moment = datetime.fromisoformat(str(time)).astimezone(hub.hub.timezone)
-        return f"{moment.day} {moment:%b %Y %H:%M %Z}"
+    app.jinja_env.filters.update(local=partial(moment, zone=hub.hub.timezone), several=several)
 
     @app.get("/")
     def overview() -> ResponseReturnValue:
@@ -76,6 +74,6 @@ def _overview(db: Database, now: datetime) -> Row:
         "problem": hub_problem(db, now),
         "earthquake": latest if latest and now - latest < quakes.SEQUENCE else None,
         "outages": rows(db, OUTAGES),
-        "undelivered": value(db, UNDELIVERED),
-        "set_aside": int(value(db, "select total(messages) from refused_counts")),
+        "undelivered": undelivered_pages(db),
+        "set_aside": sum(refusal_counts(db).values()),
     }

@@ -48,6 +48,13 @@ class Hub(Section):
     def data_dir(self) -> Path:
         return self.hub.data_dir
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_sites_file(cls, tables: dict[str, object]) -> dict[str, object]:
+        if "site" in tables and "channels" in tables:
+            raise ValueError("this is a site's file. The hub has one of its own, which needs only [mqtt] with its host")
+        return tables
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for table, keys in ONLY_FOR_SITES.items():

@@ -8,7 +8,7 @@ from typing import Literal
 
 from spanwatch.alerts.grounds import SEVERITIES, STRUCTURAL
 from spanwatch.status import duration
-from spanwatch.store.database import Database, Row, fact, rows
+from spanwatch.store.database import Database, Row, fact, rows, value
 
 Link = Literal["current", "stale", "clock", "silent", "never"]
 CONCERNS = (*STRUCTURAL, "silent", "stale", "no_data", "sensor_fault", "equipment", "unfamiliar", "learning", "normal")
@@ -83,6 +83,15 @@ def hub_problem(db: Database, now: datetime) -> str | None:
         return f"The hub has stored nothing since {pulse['time']}: it is not running, or cannot write its database."
     problem: str | None = pulse["problem"]
     return problem
+
+
+def undelivered_pages(db: Database) -> int:
+    return int(value(db, "select count(*) from notifications where due is not null and problem is not null"))
+
+
+def refusal_counts(db: Database) -> dict[str, int]:
+    """The messages that were set aside, by cause."""
+    return dict(db.execute("select cause, messages from refused_counts"))
 
 
 def _still_speaks(site: Row, now: datetime) -> bool:

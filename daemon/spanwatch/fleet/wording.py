@@ -1,14 +1,21 @@
 """The fleet as plain text, for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 
+from spanwatch.fleet.quakes import Ranking
 from spanwatch.fleet.standing import Standing
 from spanwatch.settings.site import SINGLE_DECK
 from spanwatch.store.database import Row
+from spanwatch.web.words import moment
+
+NEWEST_REFUSALS = 20
 
 
 def standing_lines(sites: Sequence[Standing]) -> Iterator[str]:
     """A line for each bridge, and below it whatever needs reading."""
+    if not sites:
+        yield "No bridge has been heard yet."
     width = max((len(site.site) for site in sites), default=0)
     for site in sites:
         age = "" if site.age_s is None else f"data {site.age} old"
@@ -35,6 +42,25 @@ def _details(site: Standing) -> Iterator[str | None]:
     }
     if any(counts.values()):
         yield f"Messages: {', '.join(f'{count:,} {fate}' for fate, count in counts.items() if count)}."
+
+
+def ranking_lines(ranking: Ranking, zone: tzinfo) -> Iterator[str]:
+    if not (ranking.first and ranking.last):
+        yield "No earthquake was found in the bridges' reports."
+        return
+    first, last = moment(ranking.first, zone), moment(ranking.last, zone)
+    yield f"Shaking began at {first}{f', and last at {last}' * (last != first)}. Inspect in this order:"
+    width = max((len(bridge.site) for bridge in ranking.bridges), default=0)
+    row = f"{{:>5}}  {{:<{max(width, 4)}}}  {{:>9}}  {{:>6}}  {{}}".format
+    yield row("", "site", "peak m/s²", "shocks", "finding")
+    for place, bridge in enumerate(ranking.bridges, 1):
+        peak = "unknown" if bridge.peak_m_s2 is None else f"{bridge.peak_m_s2:.2f}"
+        yield row(place, bridge.site, peak, bridge.shocks, bridge.words)
+
+
+def refusal_lines(counts: dict[str, int], newest: Sequence[Row]) -> Iterator[str]:
+    yield f"Set aside: {', '.join(f'{count:,} {cause}' for cause, count in counts.items()) or 'nothing'}."
+    yield from ("{time} {topic}, {bytes:,} bytes: {detail}".format(**row) for row in newest[:NEWEST_REFUSALS])
 
 
 def acknowledgement(act: Row) -> str:
