@@ -8,12 +8,10 @@ import argparse
 import json
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,7 +52,7 @@ def make_site(folder, windows):
 
 @contextmanager
 def cold_dashboard(folder):
-    """Yields its address and its process id."""
+    """Yields its address."""
     command = [SPANWATCH, "dashboard", folder / "site.toml", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -62,35 +60,17 @@ def cold_dashboard(folder):
             with database_path(folder / "data").open("rb") as file:
                 os.fsync(file.fileno())
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            yield address, server.pid
+            yield address
         finally:
             server.terminate()
 
 
-def cpu_s(pid):
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def time_page(browser, folder, query):
-    with cold_dashboard(folder) as (address, pid), browser.new_context() as context:
-        page, before_s = context.new_page(), cpu_s(pid)
+    with cold_dashboard(folder) as address, browser.new_context() as context:
+        page = context.new_page()
         response = page.goto(f"{address}?{query}")
         assert response.ok
-        return {
-            "ready_s": page.evaluate(NEXT_FRAME),
-            "server_cpu_s": cpu_s(pid) - before_s,
-            "kilobytes": int(response.headers["content-length"]) / 1e3,
-            "server_megabytes": int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e3,
-        }
-
-
-def time_report(folder):
-    out = folder / "report.html"
-    before, start_s = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run([SPANWATCH, "report", folder / "site.toml", "--from", "2000-01-01", "--out", out], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return {"ready_s": time.perf_counter() - start_s, "cpu_s": cpu, "kilobytes": out.stat().st_size / 1e3}
+        return {"ready_s": page.evaluate(NEXT_FRAME), "kilobytes": int(response.headers["content-length"]) / 1e3}
 
 
 def main(years, keep):
@@ -101,10 +81,9 @@ def main(years, keep):
         browser, figures = playwright.chromium.launch(executable_path=shutil.which("chromium")), {}
         for query in ["period=month", *(f"period=all&tab={tab}" for tab in TABS)]:
             figures[query] = time_page(browser, folder, query)
-        figures["report"] = time_report(folder)
     for name, figure in figures.items():
         print(f"{name:>28}: " + ", ".join(f"{key} {value:.3g}" for key, value in figure.items()))
-    slowest_s = max(figure["ready_s"] for name, figure in figures.items() if name != "report")
+    slowest_s = max(figure["ready_s"] for figure in figures.values())
     print(f"The slowest page took {slowest_s:.2f} s (goal {GOAL_S:g} s).")
     output = Path(__file__).with_name("output")
     output.mkdir(exist_ok=True)
