@@ -8,7 +8,16 @@ import pytest
 
 import spanwatch
 from field.fittings import bench_for
-from service.harness import RATE_HZ, START, daemon, plain_site, query, simulated_site, vibration, wait_for
+from service.harness import (
+    PATIENCE_S,
+    RATE_HZ,
+    START,
+    daemon_thread,
+    plain_site,
+    query,
+    simulated_site,
+    vibration,
+)
 from spanwatch import messages
 from spanwatch.alerts.actions import acknowledge
 from spanwatch.settings.site import load_site
@@ -255,10 +264,10 @@ def test_the_daemon_publishes_an_earthquake_and_alerts_of_the_harm_it_did(tmp_pa
     site_file = simulated_site(tmp_path, f"duration_days = {40 / 1440}", script + broker.start().table())
     listener = subscribe()
 
-    with daemon(site_file) as process:
-        assert process.wait(180) == 0
+    with daemon_thread(site_file) as running:
+        running.result(PATIENCE_S)
+    listener.wait_for_goodbye()
 
-    wait_for(lambda: listener.on("alert"))
     events = [event for event in listener.on("event") if event["kind"] == "shaking"]
     for event in events:
         jsonschema.validate(event, messages.json_schema("event"))

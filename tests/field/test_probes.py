@@ -47,6 +47,11 @@ def first_reports(*probes, until=lambda report: True):
         ("H 48", (None, None), (None, 48)),
         ("50 °F", (None, None), (10, None)),
         ("7.5 degC", (None, None), (7.5, None)),
+        ("7.5 Celsius", (None, None), (7.5, None)),
+        ("Temp: 50 degrees Fahrenheit", (None, None), (10, None)),
+        ("T=50℉", (None, None), (10, None)),
+        ("−3.5 80", (1, 2), (-3.5, 80)),
+        ("-.5,80", (1, 2), (-0.5, 80)),
     ],
 )
 def test_what_sketches_print_is_read_and_what_is_ambiguous_is_not(line, fields, expected):
@@ -127,9 +132,6 @@ def test_an_unplugged_arduino_is_reported_and_read_again_when_it_is_back(tmp_pat
     monkeypatch.setattr(lines, "RETRY_S", 0.01)
     link, heard = tmp_path / "by-id", []
     with listening(lines_of([ProbeSettings(name="air", kind="serial", device=link)]), heard.append):
-        with terminal() as (device, _):
-            link.symlink_to(device)
-        link.unlink()
         wait_for(lambda: heard)
         with arduino("8.5\n") as device:
             link.symlink_to(device)

@@ -32,7 +32,8 @@ class Chassis(nidaqmx_pb2_grpc.NiDAQmxServicer):
 
     def __init__(self, real_time=False):
         self.now_s, self.real_time = START_S, real_time
-        self.hanging, self.released = set(), threading.Event()  # "accelerometers" or "thermometers"
+        self.hanging, self.hung = set(), set()  # "accelerometers" or "thermometers": those to hang, and those that have
+        self.released = threading.Event()
         self.volts = defaultdict(lambda: np.zeros_like)  # functions of the seconds since START_S
         self.celsius = {}
         self.tasks = {}
@@ -124,7 +125,8 @@ class Chassis(nidaqmx_pb2_grpc.NiDAQmxServicer):
 
     def ReadAnalogF64(self, request, context):
         task, count = self.tasks[request.task.name], request.num_samps_per_chan
-        if ("accelerometers" if task.rate_hz else "thermometers") in self.hanging:
+        if (sensors := "accelerometers" if task.rate_hz else "thermometers") in self.hanging:
+            self.hung.add(sensors)
             self.released.wait()
         if not task.rate_hz:
             values = [self.celsius[channel.physical_channel] for channel in task.channels]

@@ -1,5 +1,6 @@
 """A real broker, a subscriber and the daemon's process, all on loopback."""
 
+import atexit
 import getpass
 import json
 import os
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,6 +21,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import paho.mqtt.client as mqtt
+import pytest
 from scipy.signal import lfilter
 
 from spanwatch.demo.sample import write_sample_site
@@ -34,16 +37,20 @@ PATIENCE_S = 180  # only a failing test waits so long
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_S
+    began_s = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.1)
+        assert (waited_s := time.monotonic() - began_s) < PATIENCE_S, "it did not happen"
+        time.sleep(min(0.005 + waited_s / 5, 0.1))
     return result
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays bound, so no other test is given it. It refuses connections until a server listens on it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
 
 
 class Mosquitto:
@@ -101,6 +108,10 @@ class Subscriber:
     def seqs(self):
         numbered = (m for m in list(self.messages) if not m.topic.endswith(("/status", "/request")))
         return [json.loads(message.payload)["seq"] for message in numbered]
+
+    def wait_for_goodbye(self):
+        """All that the daemon sent has then arrived."""
+        wait_for(lambda: self.on("status")[-1:] == [{"online": False}])
 
     def ask(self, request, retain=False):
         payload = request if isinstance(request, bytes) else json.dumps(request)
@@ -167,6 +178,22 @@ def daemon(site_file, **environment):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@contextmanager
+def daemon_thread(site_file):
+    """The daemon in this process, where its pauses can be shortened and nothing is imported again."""
+    from spanwatch.service.daemon import run
+
+    stop = threading.Event()
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor() as pool:
+        patch.setattr("spanwatch.service.daemon.POLL_S", 0.05)
+        running = pool.submit(run, load_site(site_file), stop)
+        try:
+            yield running
+        finally:
+            stop.set()
+            running.result()
 
 
 def query(folder, sql):

@@ -1,8 +1,6 @@
 """Faults put to a running daemon, each of which `status` must show."""
 
 import resource
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 from click.testing import CliRunner
@@ -11,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from service.harness import (
     START,
     daemon,
+    daemon_thread,
     drop_recording,
     fetch,
     plain_site,
@@ -21,13 +20,22 @@ from service.harness import (
     status_of,
     wait_for,
 )
-from spanwatch import load_site
 from spanwatch.cli import main
 from spanwatch.lookout import probes
 from spanwatch.messages import json_schema
-from spanwatch.service.daemon import run
+from spanwatch_models.files import whole_file
 
 UNLIMITED = resource.RLIM_INFINITY
+
+
+def save(path, text):
+    """So that the daemon never reads half of it."""
+    with whole_file(path) as file:
+        file.write(text.encode())
+
+
+def metrics_of(folder):
+    return {family.name: family.samples for family in text_string_to_metric_families(fetch(folder, "metrics"))}
 
 
 def test_changed_files_a_lost_broker_a_size_limit_and_a_kill_all_show(tmp_path, broker, subscribe):
@@ -35,18 +43,18 @@ def test_changed_files_a_lost_broker_a_size_limit_and_a_kill_all_show(tmp_path, 
     surrogate, subscriber, text = tmp_path / "data" / "surrogate.onnx", subscribe(), site_file.read_text()
 
     with daemon(site_file) as process:
-        wait_for(lambda: subscriber.on("posterior") and status_of(tmp_path).health["broker"] == "connected")
+        wait_for(lambda: subscriber.on("posterior") and status_of(tmp_path).health.get("broker") == "connected")
         assert [problem["kind"] for problem in status_of(tmp_path).problems] == ["verdict"]  # it plays 2024
-        health = subscriber.on("health")[0]
+        health = wait_for(lambda: subscriber.on("health"))[0]
         jsonschema.validate(health, json_schema("health") | {"additionalProperties": False})
-        metrics = {family.name: family.samples for family in text_string_to_metric_families(fetch(tmp_path, "metrics"))}
+        metrics = wait_for(lambda: (found := metrics_of(tmp_path))["spanwatch_stiffness_ratio"] and found)
         assert metrics["spanwatch_info"][0].labels["settings_hash"] == health["settings_hash"]
         assert [s.labels["state"] for s in metrics["spanwatch_state"] if s.value] == ["learning"]
         assert (metrics["spanwatch_up"][0].value, len(metrics["spanwatch_stiffness_ratio"])) == (1, 20)
 
-        site_file.write_text(f"# A remark\n{text}")
+        save(site_file, f"# A remark\n{text}")
         assert not problems(tmp_path, "settings")
-        site_file.write_text(text.replace("days = 7", "days = 8"))
+        save(site_file, text.replace("days = 7", "days = 8"))
         assert "site file has changed" in problems(tmp_path, "settings")
         surrogate.write_bytes(surrogate.read_bytes()[:-100])
         assert "surrogate.onnx is damaged" in problems(tmp_path, "surrogate")
@@ -63,25 +71,17 @@ def test_changed_files_a_lost_broker_a_size_limit_and_a_kill_all_show(tmp_path, 
     assert (checked.exit_code, "PROBLEM (daemon)" in checked.output) == (1, True)
 
     judged = len(states(tmp_path))
-    with daemon(site_file):
-        wait_for(lambda: len(states(tmp_path)) > judged)
+    with daemon_thread(site_file):
+        wait_for(lambda: len(states(tmp_path)) > judged and not problems(tmp_path, "settings"))
         assert "the last sound one took its place" in problems(tmp_path, "surrogate")
-        assert not problems(tmp_path, "settings")
     assert set(states(tmp_path)) == {"learning"}
     assert set(stored) <= set(query(tmp_path, "select * from stiffness"))
 
 
 def test_a_dead_probe_shows_and_stops_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(probes, "SHOWN_AFTER_S", 0)
-    site = load_site(plain_site(tmp_path, '[[probes]]\nname = "deck"\nkind = "serial"\ndevice = "unplugged"\n'))
+    site_file = plain_site(tmp_path, '[[probes]]\nname = "deck"\nkind = "serial"\ndevice = "unplugged"\n')
     drop_recording(tmp_path, START, 300)
-    stop = threading.Event()
 
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(run, site, stop)
-        try:
-            wait_for(lambda: running.done() or (states(tmp_path) and problems(tmp_path, "probe")))
-            assert "Probe deck " in problems(tmp_path, "probe")
-        finally:
-            stop.set()
-            running.result()
+    with daemon_thread(site_file):
+        assert "Probe deck " in wait_for(lambda: states(tmp_path) and problems(tmp_path, "probe"))

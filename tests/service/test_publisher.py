@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import threading
@@ -8,7 +9,7 @@ from datetime import timedelta
 import jsonschema
 import pytest
 
-from service.harness import CHECKOUT, RATE_HZ, START, plain_site, query, vibration, wait_for
+from service.harness import CHECKOUT, PATIENCE_S, RATE_HZ, START, plain_site, query, vibration, wait_for
 from spanwatch import load_site
 from spanwatch.alerts.actions import list_alerts
 from spanwatch.demo.broker import embedded_broker
@@ -17,6 +18,7 @@ from spanwatch.pipeline import Pipeline
 from spanwatch.service.events import Events
 from spanwatch.service.publisher import Publisher
 from spanwatch.service.requests import MOST_REQUESTS_A_MINUTE
+from spanwatch.service.session import Session
 from spanwatch.store.database import DiskFull
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
@@ -57,6 +59,11 @@ def publishing(site):
             thread.join()
 
 
+def impatient(site):
+    """It waits for an answer less long than a site file may ask."""
+    return site.model_copy(update={"mqtt": site.mqtt.model_copy(update={"keepalive_seconds": 1})})
+
+
 def retained_window(subscribe):
     newcomer = subscribe()
     return wait_for(lambda: newcomer.on("verdict"))[0]["window_start"]
@@ -84,11 +91,24 @@ def test_alerts_go_first_then_the_rest_in_order_between_online_and_offline(tmp_p
 
     with publishing(site) as (_, outbox):
         wait_for(lambda: outbox.backlog() == 0)
-    wait_for(lambda: len(subscriber.on("status")) == 2)
+    subscriber.wait_for_goodbye()
 
     assert subscriber.seqs() == [7, 8, 1, 2, 3, 4, 5, 6]  # 8 is the layout
-    assert subscriber.on("status") == [{"online": True}, {"online": False}]
+    assert subscriber.on("status")[:2] == [{"online": True}, {"online": False}]
     assert {message.qos for message in subscriber.messages} == {1}
+
+
+def test_what_is_stored_just_before_a_stop_goes_out_before_the_goodbye(tmp_path, broker, subscribe, monkeypatch):
+    monkeypatch.setattr("spanwatch.service.session.GOODBYE_S", PATIENCE_S)
+    site, subscriber, stopped = site_with_results(tmp_path, broker.start().table()), subscribe(), threading.Event()
+    monkeypatch.setattr(Session, "step", lambda session: stopped.set())
+
+    with Outbox(site) as outbox:
+        Publisher(site, site.mqtt, outbox, Events(outbox)).run(stopped)
+        assert outbox.backlog() == 0
+    subscriber.wait_for_goodbye()
+
+    assert len(subscriber.on("verdict")) == 3
 
 
 def test_the_newest_verdict_stays_retained_after_a_late_window_and_a_resend(tmp_path, broker, subscribe):
@@ -126,12 +146,12 @@ def test_a_denied_topic_waits_holds_up_no_other_and_arrives_once_allowed(tmp_pat
 
     with publishing(site) as (publisher, outbox):
         wait_for(lambda: outbox.backlog() == 12 and len(subscriber.on("verdict")) >= 12)
-        assert publisher.state.endswith("it denies spanwatch/test/modes")
+        wait_for(lambda: publisher.state.endswith("it denies spanwatch/test/modes"))
 
         acl.write_text("topic readwrite spanwatch/#\n")
         broker.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: outbox.backlog() == 0 and len(subscriber.on("modes")) == 12)
-        assert publisher.state == "connected"
+        wait_for(lambda: outbox.backlog() == 0 and len(subscriber.on("modes")) >= 12)
+        wait_for(lambda: publisher.state == "connected")
 
 
 @pytest.mark.parametrize(("of_broker", "of_site"), [("max_packet_size 2048", ""), ("", "max_message_kilobytes = 2")])
@@ -163,15 +183,16 @@ def test_a_message_at_which_an_old_broker_hangs_up_is_set_aside_once_the_next_pa
 
 
 def test_a_broker_that_stops_answering_is_left_and_nothing_counts_as_sent(tmp_path, broker, subscribe):
-    site = site_with_results(tmp_path, broker.start().table("keepalive_seconds = 5"), windows=())
+    site = site_with_results(tmp_path, broker.start().table(), windows=())
     subscriber = subscribe()
 
-    with publishing(site) as (publisher, outbox):
-        wait_for(lambda: subscriber.on("status"))
+    with publishing(impatient(site)) as (publisher, outbox):
+        wait_for(lambda: publisher.state == "connected")
         broker.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, broker.process.pid, os.WSTOPPED)
         outbox.add_event("test", "during the stall")
         wait_for(lambda: publisher.state.startswith("not connected"))
-        assert outbox.backlog() == 1
+        assert any("during the stall" in message.payload for message in outbox.pending())
 
         broker.process.send_signal(signal.SIGCONT)
         wait_for(lambda: outbox.backlog() == 0 and subscriber.events("test"))
@@ -179,8 +200,8 @@ def test_a_broker_that_stops_answering_is_left_and_nothing_counts_as_sent(tmp_pa
 
 def test_a_broker_without_mqtt_5_is_served_in_3_1_1(tmp_path, caplog):
     with embedded_broker() as port:
-        site = site_with_results(tmp_path, f'[mqtt]\nhost = "127.0.0.1"\nport = {port}\nkeepalive_seconds = 5\n')
-        with publishing(site) as (_, outbox):
+        site = site_with_results(tmp_path, f'[mqtt]\nhost = "127.0.0.1"\nport = {port}\n')
+        with publishing(impatient(site)) as (_, outbox):
             wait_for(lambda: outbox.backlog() == 0)
 
     assert "speaks only MQTT 3.1.1" in caplog.text

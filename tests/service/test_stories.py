@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from service.harness import daemon, wait_for
+from service.harness import daemon_thread
 from spanwatch.demo.sample import write_sample_site
 
 LONGEST_S = 1800
@@ -21,8 +21,8 @@ def play(folder, sample, until_days, more=""):
     simulation = f"speed = 1e6\nrate_hz = 40\nstart = 2024-05-06\nduration_days = {until_days}\n"
     text = sample.replace("days = 7", "days = 1").replace("speed = 900", simulation)
     (folder / "site.toml").write_text(f"{text}\n[archive]\nmin_free_gigabytes = 0\n{more}")
-    with daemon(folder / "site.toml") as process:
-        assert process.wait(LONGEST_S) == 0
+    with daemon_thread(folder / "site.toml") as running:
+        running.result(LONGEST_S)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_the_papers_scenario_reaches_a_subscriber_in_the_right_regions(tmp_path,
     folder, table, subscriber = shutil.copytree(learned[0], tmp_path / "site"), broker.start().table(), subscribe()
 
     play(folder, learned[1], 1.375, f"{table}[[simulation.script]]\nstart_days = 1.125\n{script}")
-    wait_for(lambda: {"online": False} in subscriber.on("status"))
+    subscriber.wait_for_goodbye()
 
     damaged = [row for row in subscriber.on("posterior")[-1]["regions"] if row["damage_probability"] > 0.5]
     assert {row["region"] for row in damaged} == regions

@@ -62,9 +62,7 @@ class Publisher:
         with suppress(StorageError):  # a full disk must not hold back the alert that says so
             self._outbox.add_layout(site_layout(self._site))
         if self._has_connected:
-            self._events.tell(
-                "broker_reconnected", f"The broker is back. MQTT was {self._connection_state.rstrip('.')}."
-            )
+            self._events.tell("broker_reconnected", f"The broker is back. It was {self._connection_state.rstrip('.')}.")
         self._connection_state, self._has_connected = "connected", True
         with closing(Session(connection, self._outbox, self._events, self._denials)) as session:
             while not stop.is_set():
@@ -77,7 +75,7 @@ class Publisher:
 
     def _note(self, cause: str) -> None:
         host, port = self._settings.address
-        problem = f"not connected to {host} port {port}: {cause}"
+        problem = f"not connected at {host} port {port}: {cause}"
         if problem != self._connection_state:
-            log.warning("MQTT is %s. Messages wait in the database until the broker answers.", problem.rstrip("."))
+            log.warning("The broker is %s. Messages wait in the database until it answers.", problem.rstrip("."))
         self._connection_state = problem

@@ -18,6 +18,7 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 1.0, 300.0
 START_UP_S = 120  # imports, on a slow and busy computer
 PROVEN_AFTER_S = 120  # a child that lasts so long has cured the fault
 FAILURES_TO_ALARM = 5
+KILL_AFTER_S = GRACE_S + 2  # a child that has been told to end
 
 
 class Supervisor:
@@ -67,7 +68,7 @@ class Supervisor:
         if self._child:
             (process, pipe), self._child = self._child, None
             pipe.close()
-            process.join(GRACE_S + 2)
+            process.join(KILL_AFTER_S)
             process.kill()
             process.join(1)
 

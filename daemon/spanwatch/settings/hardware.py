@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from spanwatch.settings.section import Section
 from spanwatch_drivers.nidaq.wiring import (
@@ -71,7 +71,6 @@ def _with_port(server: str) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Terminal = Annotated[str, AfterValidator(_one_terminal)]
 ExcitationMa = Annotated[float, Field(ge=0.01, le=20)]
 
@@ -80,14 +79,14 @@ class Wiring(Section):
     """The keys of a [[channels]] entry that describe its hardware."""
 
     terminal: Terminal | None = None
-    kind: Annotated[SensorKind, AnyCase] | None = None
+    kind: SensorKind | None = None
     sensitivity: float | None = Field(None, gt=0)
     sensitivity_unit: Annotated[str, AfterValidator(_known_unit)] | None = None
     inverted: bool = False
     range_v: float = Field(5, gt=0, le=60)
     excitation_ma: ExcitationMa = 2
-    input_mode: Annotated[InputMode, AnyCase] = "default"
-    coupling: Annotated[Coupling, AnyCase] | None = None
+    input_mode: InputMode = "default"
+    coupling: Coupling | None = None
 
 
 class ThermometerSettings(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from spanwatch.settings.hardware import AnyCase, host_and_port
+from spanwatch.settings.hardware import host_and_port
 from spanwatch.settings.section import Section, SitePath
 from spanwatch_drivers.probes.lines import Line
 from spanwatch_drivers.probes.wiring import ModbusProbe, Parity, Port, PrintedProbe, RegisterFormat, RegisterKind
@@ -27,17 +27,17 @@ Register = Annotated[int, Field(ge=0, le=65_535)]
 
 class ProbeSettings(Section):
     name: str = Field(min_length=1, max_length=200)
-    kind: Annotated[Literal["serial", "modbus_rtu", "modbus_tcp"], AnyCase]
+    kind: Literal["serial", "modbus_rtu", "modbus_tcp"]
     device: SitePath | None = None
     baud: int = Field(9600, ge=50, le=4_000_000)
-    parity: Annotated[Parity, AnyCase] = "none"
+    parity: Parity = "none"
     stop_bits: Literal[1, 2] = 1
     temperature_field: int | str | None = None
     humidity_field: int | str | None = None
     host: str | None = None
     device_id: int = Field(1, ge=0, le=255)
-    registers: Annotated[RegisterKind, AnyCase] = "input"
-    format: Annotated[RegisterFormat, AnyCase] = "int16"
+    registers: RegisterKind = "input"
+    format: RegisterFormat = "int16"
     temperature_register: Register | None = None
     temperature_scale: float | None = Field(None, gt=0)
     temperature_offset_c: float = 0

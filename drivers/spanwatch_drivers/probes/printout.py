@@ -6,7 +6,7 @@ Field = int | str | None  # a place among the numbers, from 1; a label; or None 
 TEMPERATURE_LABELS = r"(?:t|temp|temperature|temperatura)(?:_?c|_?\d)?"
 HUMIDITY_LABELS = r"(?:h|rh|hum|humidity|humedad)(?:_?\d)?"
 DEGREES = r"\s*(?:[°º*\ufffd]|deg(?:rees)?)?\s*"
-FAHRENHEIT, CELSIUS = rf"(?P<fahrenheit>{DEGREES}F\b)?", rf"{DEGREES}[C℃]?"
+FAHRENHEIT, CELSIUS = rf"(?P<fahrenheit>{DEGREES}(?:F(?:ahrenheit)?\b|℉))?", rf"{DEGREES}(?:C(?:elsius)?|℃)?"
 
 
 def temperature_c(line: str, field: Field) -> float | None:
@@ -24,7 +24,7 @@ def humidity_percent(line: str, field: Field) -> float | None:
 def _only(found: list[re.Match[str]]) -> float | None:
     if len(found) != 1:
         return None
-    value = float(found[0]["number"].replace(",", "."))
+    value = float(found[0]["number"].replace(",", ".").replace("−", "-"))
     return (value - 32) / 1.8 if found[0]["fahrenheit"] else value
 
 
@@ -47,4 +47,4 @@ def _numbers(line: str) -> list[re.Match[str]]:
 
 
 def _number(decimal_marks: str) -> str:
-    return rf"(?P<number>[-+]?(?:\d+(?:[{decimal_marks}]\d+)?(?:e[-+]?\d+)?|nan\b|inf\b)){FAHRENHEIT}"
+    return rf"(?P<number>[-−+]?(?:(?:\d+(?:[{decimal_marks}]\d+)?|\.\d+)(?:e[-+]?\d+)?|nan\b|inf\b)){FAHRENHEIT}"
