@@ -113,10 +113,13 @@ class Campaign:
     declarations: tuple = ()
 
     @classmethod
-    def after_baseline(cls, site, seed, observe=measured, start_utc=datetime(2026, 9, 14, tzinfo=UTC), **settings):
-        model = Judge(site, site.deck()).model
-        campaign = cls(site, model, seed, start_utc, observe, settings, memory=Memory())
-        for _ in campaign.play(model.baseline_windows):
+    def new(cls, site, seed, observe=measured, start_utc=datetime(2026, 9, 14, tzinfo=UTC), **settings):
+        return cls(site, Judge(site, site.deck()).model, seed, start_utc, observe, settings, memory=Memory())
+
+    @classmethod
+    def after_baseline(cls, *arguments, **settings):
+        campaign = cls.new(*arguments, **settings)
+        for _ in campaign.play(campaign.deck.baseline_windows):
             pass
         return campaign
 

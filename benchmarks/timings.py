@@ -53,7 +53,7 @@ def measure(case: Case) -> dict[str, float]:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != case.exit_code:
         raise SystemExit(f"{case.name}, {case.given}: exit code {process.returncode}\n{text[-2000:]}")
-    if case.name.endswith("()"):
+    if case.times_itself:
         wall_s = float(text.rpartition("\nseconds ")[2].split()[0])
     return {"wall_s": wall_s, "cpu_s": usage.ru_utime + usage.ru_stime, "peak_mb": sum(peaks_kb.values()) / 1e3}
 

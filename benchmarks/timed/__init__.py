@@ -17,6 +17,7 @@ class Case:
     given: str  # the input in a few words, such as "10 channels, 30 min"
     arguments: list[str]
     exit_code: int = 0
+    times_itself: bool = False
 
 
 def command(name: str, size: Size, given: str, *arguments: object, exit_code: int = 0) -> Case:
@@ -25,13 +26,15 @@ def command(name: str, size: Size, given: str, *arguments: object, exit_code: in
     return Case(name, size, given, [program, *shlex.split(name), *map(str, arguments)], exit_code)
 
 
+def statement(name: str, size: Size, given: str, setup: str, call: str) -> Case:
+    """`call`, timed once in a new interpreter that has run `setup`."""
+    timing = f"_began = time.perf_counter()\n{call}\nprint('\\nseconds', time.perf_counter() - _began)"
+    return Case(name, size, given, [sys.executable, "-c", f"import time\n{setup}\n{timing}"], times_itself=True)
+
+
 def function(name: str, size: Size, given: str, setup: str, call: str) -> Case:
-    """The statement `call`, timed once in a new interpreter that has imported `spanwatch` and run `setup`."""
-    script = (
-        f"import time, spanwatch\nspanwatch.{name.partition('.')[0]}\n{setup}\n"
-        f"_began = time.perf_counter()\n{call}\nprint('\\nseconds', time.perf_counter() - _began)"
-    )
-    return Case(f"{name}()", size, given, [sys.executable, "-c", script])
+    """A call of `spanwatch.NAME`, which is loaded first."""
+    return statement(f"{name}()", size, given, f"import spanwatch\nspanwatch.{name.partition('.')[0]}\n{setup}", call)
 
 
 def made(path: Path, make: Callable[[Path], object]) -> Path:
