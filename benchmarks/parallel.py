@@ -46,7 +46,8 @@ def write_recordings(folder, days):
 def measure(folder, name, **how):
     """The seconds of each stage, and the results."""
     import spanwatch
-    from spanwatch.batches import measure_windows, plan_windows
+    from spanwatch.analysis.batches import measure_windows
+    from spanwatch.analysis.inputs import check_files
     from spanwatch.modelling.making import Job
     from spanwatch.parallel import open_workers
 
@@ -54,7 +55,7 @@ def measure(folder, name, **how):
     site = spanwatch.load_site(shutil.copy(folder / "site.toml", folder / name))
     began = time.perf_counter()
     with open_workers(how.get("workers"), how.get("scheduler")) as workers:
-        plan = plan_windows(site, sorted((folder / "recordings").iterdir()), workers, lambda done: None)
+        plan, _ = check_files(site, sorted((folder / "recordings").iterdir()), workers, lambda *stage: None)
         list(measure_windows(site, plan, {}, workers, {}))
     seconds, began = {"reading and identifying": time.perf_counter() - began}, time.perf_counter()
     analysis = spanwatch.analyse(site, folder / "recordings", processes=True, **how)

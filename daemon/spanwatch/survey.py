@@ -1,6 +1,5 @@
 """The modes of a recording of any length, found in the memory of one window."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
@@ -9,6 +8,7 @@ from typing import Any
 from spanwatch_drivers.formats.recording import Recording, joined_spans
 from spanwatch_models.modal.identification import identify, top_frequency_hz
 from spanwatch_models.modal.results import ChannelFault, Identification, TooLittleSignal
+from spanwatch_models.progress import Progress, silent
 
 WINDOW_S = 1800
 WINDOW_CYCLES = 5000  # of the top frequency, at least: slow structures need longer windows
@@ -38,7 +38,7 @@ def survey(
     max_frequency_hz: float | None = None,
     *,
     window_s: float | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress = silent,
     **options: Any,
 ) -> Survey:
     """Identify each window of a recording, and sum them up. `options` are those of `identify`."""
@@ -51,7 +51,7 @@ def survey(
             windows.append(SurveyedWindow(first, stop, found))
         except TooLittleSignal as error:
             refusals.append((str(error), error.faults))  # the error itself would keep its window in memory
-        if progress and len(ranges) > 1:
+        if len(ranges) > 1:
             progress("Identifying", done, len(ranges))
     if not windows:
         raise TooLittleSignal(*(refusals[0] if refusals else ("The recording holds no samples.", ())))

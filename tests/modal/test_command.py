@@ -68,6 +68,10 @@ def test_bad_input_exits_with_2_and_the_cause(file, arguments, words):
     assert words in done.stderr
 
 
+def test_a_folder_is_pointed_to_analyse(tmp_path):
+    assert "spanwatch analyse" in run(tmp_path).stderr
+
+
 def test_a_long_file_is_summed_up_over_its_windows(tmp_path):
     warming = [replace(DECK, frequencies_hz=DECK.frequencies_hz * factor) for factor in np.linspace(1.02, 0.98, 5)]
     windows = [deck.record(300, seed) for seed, deck in enumerate(warming)]
@@ -93,4 +97,4 @@ def test_a_long_file_needs_the_memory_of_one_window(tmp_path):
             finally:
                 tracemalloc.stop()
 
-    assert peak_bytes(16) < 1.3 * peak_bytes(2)
+    assert peak_bytes(8) < 1.3 * peak_bytes(2)

@@ -8,6 +8,8 @@ from spanwatch_models.modal import close_modes, complexity
 from spanwatch_models.modal.covariance import _weighted_gram
 from spanwatch_models.shapes import mac, mac_matrix, real_shape
 
+LOW_RATE_HZ = 32  # makes many records cheap
+
 
 def found_in(samples, **options):
     return identify(samples, RATE_HZ, TOP_HZ, **options)
@@ -37,7 +39,7 @@ def test_95_percent_intervals_cover_the_true_frequency_and_damping_that_often(tr
             (mode.damping_ratio - DECK.damping_ratios[i]) / mode.damping_std,
         )
         for seed in range(40)
-        for i, mode in DECK.match(found_in(DECK.record(400, seed, traffic=traffic)))
+        for i, mode in DECK.match(identify(DECK.record(400, seed, traffic=traffic, rate_hz=LOW_RATE_HZ), LOW_RATE_HZ))
     ]
 
     assert len(errors) >= 0.99 * 40 * 7

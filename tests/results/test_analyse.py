@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -22,7 +23,7 @@ from results.support import (
     window,
     write_site,
 )
-from spanwatch import analysis
+from spanwatch.analysis import inputs
 from spanwatch.pipeline import Pipeline
 from spanwatch.strict_json import iso_utc
 
@@ -99,6 +100,37 @@ def test_a_later_run_uses_the_temperatures_of_an_earlier_one(tmp_path, record):
     assert query(site, "select temperatures ->> 'air_c' from deck_verdicts order by window_start") == [(3,), (3,), (9,)]
 
 
+@pytest.mark.parametrize(
+    ("named", "air_c", "passed_over"),
+    [(None, 3, ["notes.pdf"]), ("records/air.csv", 3, ["notes.pdf"]), ("logs", 7, ["air.csv", "notes.pdf"])],
+)
+def test_a_log_among_the_recordings_is_used_unless_others_are_named(
+    tmp_path, record, caplog, named, air_c, passed_over
+):
+    site, folder = write_site(tmp_path), save_part(tmp_path / "records", record, 0, 1).parent
+    (folder / "notes.pdf").write_text("%PDF")
+    for path, value in ((folder / "air.csv", 3), (tmp_path / "logs/march.csv", 7)):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"time,air_c\n{iso_utc(at(0))},{value}\n{iso_utc(at(0.5))},85\n{iso_utc(at(2))},9\n")
+
+    done = spanwatch.analyse(site, folder, temperature=named and tmp_path / named)
+
+    assert query(site, "select temperatures ->> 'air_c' from deck_verdicts") == [(air_c,)]
+    assert (len(done.temperature_logs), done.implausible_readings) == (1, 1)
+    assert re.findall(r"Passed over .*/records/(\S+):", caplog.text) == passed_over
+
+
+def test_a_window_too_large_to_hold_is_refused_before_it_is_read(tmp_path):
+    site = write_site(tmp_path, "[acquisition]\nwindow_minutes = 720")
+    for index in (0, 20):
+        facts = {"rate_hz": 51_200, "channels": site.channel_names, "start": at(index).isoformat()}
+        np.savez(tmp_path / f"{index}.npz", samples=np.ones((100, 3)), **facts)
+
+    with pytest.raises(spanwatch.InputError, match="Lower acquisition"):
+        spanwatch.analyse(site, tmp_path.glob("*.npz"))
+    assert not site.data_dir.exists()
+
+
 def test_the_rest_of_an_older_window_is_reported_as_unused(tmp_path, record):
     site = write_site(tmp_path)
     spanwatch.analyse(site, [save_part(tmp_path, record, 0, 0.5), save_part(tmp_path, record, 1, 2)])
@@ -131,7 +163,7 @@ def test_a_damaged_copy_of_the_unfinished_window_stops_nothing_and_is_not_silent
 
 
 def test_worker_processes_give_the_same_answer(tmp_path, record, in_one_run, monkeypatch):
-    monkeypatch.setattr(analysis, "WORTH_PROCESSES_BYTES", 2)
+    monkeypatch.setattr(inputs, "WORTH_PROCESSES_BYTES", 2)
     site = write_site(tmp_path)
 
     answer("analyse", tmp_path / "site.toml", save_part(tmp_path, record, 0, WINDOWS), "--workers", 2)

@@ -10,9 +10,11 @@ import click
 from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table, progress_bar
 from spanwatch.pictures import check_picture
 from spanwatch_models.errors import InputError
+from spanwatch_models.files import whole_file
+from spanwatch_models.progress import silent
 
 if TYPE_CHECKING:
-    from spanwatch.survey import Survey
+    from spanwatch.survey import Survey, SurveyedWindow
     from spanwatch_drivers.formats.recording import Recording
     from spanwatch_models.modal.results import Identification, Mode
 
@@ -61,6 +63,8 @@ def command(
     """
     from spanwatch_drivers.formats.opening import read_recording
 
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Give one recording, or use `spanwatch analyse` for a folder of them.")
     if plot:
         check_picture(plot)
     if window_minutes is not None and not 0.1 <= window_minutes <= 1440:
@@ -68,13 +72,13 @@ def command(
     with read_recording(file, channels=channels, rate_hz=rate_hz, variable=variable) as recording:
         result = _survey(recording, top_hz, window_minutes and 60 * window_minutes, options)
         if plot:
-            plot.write_bytes(
-                _picture(recording, result, plot.suffix[1:].lower(), {"max_frequency_hz": top_hz, **options})
-            )
+            _draw(plot, recording, result.richest_window, top_hz, options)
     if as_json:
         print_json(_report(recording, result))
     else:
         _print_report(recording, result)
+        if (top_hz or 0) > 1.01 * result.summary.max_frequency_hz:
+            click.echo(f"The sampling rate, or the logger's filter, does not allow a search up to {top_hz:g} Hz.")
 
 
 def _survey(recording: "Recording", top_hz: float | None, window_s: float | None, options: dict[str, Any]) -> "Survey":
@@ -82,7 +86,7 @@ def _survey(recording: "Recording", top_hz: float | None, window_s: float | None
     from spanwatch_models.modal.results import TooLittleSignal
 
     try:
-        with progress_bar() if recording.duration_s > 2 * WINDOW_S else nullcontext() as progress:
+        with progress_bar() if recording.duration_s > 2 * WINDOW_S else nullcontext(silent) as progress:
             return survey(recording, top_hz, window_s=window_s, progress=progress, **options)
     except TooLittleSignal as error:
         faults = error.faults[:MAX_FAULTS_IN_A_MESSAGE]
@@ -90,16 +94,18 @@ def _survey(recording: "Recording", top_hz: float | None, window_s: float | None
         raise InputError(f"{recording.path}: {error}{causes}") from error
 
 
-def _picture(recording: "Recording", result: "Survey", image_format: str, options: dict[str, Any]) -> bytes:
+def _draw(
+    path: Path, recording: "Recording", window: "SurveyedWindow", top_hz: float | None, options: dict[str, Any]
+) -> None:
     from spanwatch_models.modal.identification import identify
     from spanwatch_models.modal.plot import draw_diagram
 
-    window, rate_hz, title = result.richest_window, recording.rate_hz, recording.path.name
-    if len(result.windows) > 1:
+    rate_hz, title = recording.rate_hz, recording.path.name
+    if window.stop - window.first < recording.sample_count:
         title += f", minutes {window.first / rate_hz / 60:.0f} to {window.stop / rate_hz / 60:.0f}"
-    samples = recording.read(window.first, window.stop)
-    found = identify(samples, rate_hz, diagram=True, **options)
-    return draw_diagram(found, title, image_format)
+    found = identify(recording.read(window.first, window.stop), rate_hz, top_hz, diagram=True, **options)
+    with whole_file(path) as file:
+        file.write(draw_diagram(found, title, path.suffix[1:].lower()))
 
 
 def _report(recording: "Recording", result: "Survey") -> dict[str, Any]:

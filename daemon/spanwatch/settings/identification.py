@@ -1,13 +1,15 @@
 """The [identification] table."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import PositiveFloat, model_validator
 
 from spanwatch.settings.section import Section
 from spanwatch_models.arrays import Array
 from spanwatch_models.modal.options import Options
-from spanwatch_models.modal.results import Identification
+
+if TYPE_CHECKING:
+    from spanwatch_models.modal.results import Identification
 
 
 class IdentificationSettings(Section):
@@ -31,7 +33,7 @@ class IdentificationSettings(Section):
         Options(**self.model_dump(exclude={"max_frequency_hz"}))
         return self
 
-    def identify(self, samples: Array, rate_hz: float) -> Identification:
+    def identify(self, samples: Array, rate_hz: float) -> "Identification":
         """The modes of `samples`, (time, channels), under these settings."""
         from spanwatch_models.modal.identification import identify
 

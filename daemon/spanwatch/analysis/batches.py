@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 
 from spanwatch.coverage import Coverage
@@ -13,10 +14,12 @@ from spanwatch.measurement import Measurement, measure
 from spanwatch.parallel import Workers
 from spanwatch.settings.site import Site
 from spanwatch.windows import ROUNDING, Grid, Window, assemble
-from spanwatch_drivers.formats.catalogue import Extent, Shelf, catalogue
+from spanwatch_drivers.formats.catalogue import Extent, Shelf
 from spanwatch_drivers.formats.merging import ON_GRID, Stretch, blocks_and_sources
 from spanwatch_drivers.formats.overlaps import Overlap, overlap_of
+from spanwatch_drivers.formats.recording import MAX_VALUES_AT_ONCE
 from spanwatch_drivers.formats.zones import moment
+from spanwatch_models.errors import InputError
 
 USUAL_WINDOWS, MOST_WINDOWS = 16, 1000  # in a batch
 BATCHES_A_WORKER = 16  # so that all finish at about the same time
@@ -38,17 +41,29 @@ class Measured:
     differing: list[Overlap]
 
 
-def plan_windows(site: Site, files: Sequence[Path], workers: Workers, progress: Callable[[int], None]) -> Plan:
-    """Raises InputError if any file is bad. `progress` gets the number of files done."""
+def plan_windows(site: Site, extents: Iterable[Extent]) -> Plan:
     plan: Plan = defaultdict(list)
     grid = Grid(site.acquisition.window)
-    for extent in catalogue(files, site.channel_names, site.recordings.defaults(), workers.map, progress)[0]:
+    for extent in extents:
         starts: set[datetime] = set()
         for first, stop in extent.spans:
             starts.update(grid.starts_of(moment(extent.start_s + first / extent.rate_hz), extent.rate_hz, stop - first))
         for start in starts:
             plan[start].append(extent)
+    for own in plan.values():
+        _check_size(site, own)
     return dict(sorted(plan.items()))
+
+
+def _check_size(site: Site, extents: list[Extent]) -> None:
+    """A window is held whole, with its gaps."""
+    reach_s = max(extent.end_s for extent in extents) - min(extent.start_s for extent in extents)
+    seconds, fastest = min(reach_s, site.acquisition.window.total_seconds()), max(extents, key=attrgetter("rate_hz"))
+    if (values := seconds * fastest.rate_hz * len(site.channels)) > MAX_VALUES_AT_ONCE:
+        raise InputError(
+            f"{fastest.path}: at {fastest.rate_hz:g} Hz a window holds {values:,.0f} values, and the limit is "
+            f"{MAX_VALUES_AT_ONCE:,}. Lower acquisition.window_minutes, or export the recordings at a lower rate."
+        )
 
 
 def measure_windows(
@@ -104,5 +119,6 @@ def _stretches(site: Site, shelf: Shelf, start_utc: datetime, extents: Sequence[
 
 
 def _window(site: Site, start_utc: datetime, stretches: list[Stretch]) -> Window:
-    blocks = blocks_and_sources(stretches, len(site.channels), release=lambda recording: None)
+    """The files stay open for the next window, and each is read in one piece, which spares a copy."""
+    blocks = blocks_and_sources(stretches, len(site.channels), lambda recording: None, MAX_VALUES_AT_ONCE)
     return assemble(start_utc, Grid(site.acquisition.window), (block for block, _ in blocks))
