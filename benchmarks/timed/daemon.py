@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from old_site import make_old_site
 from spanwatch import load_site
@@ -25,8 +26,9 @@ def cases(folder):
     yield command("run", "large", "48 windows of 10 channels", afresh(sample, windows=48))
     twenty = made(folder / "twenty", make_twenty_spans)
     yield command("run", "tenfold", "3 windows of 100 channels, 20 spans", afresh(twenty, windows=3))
-    for size, given, years in (("small", "a day", 0), ("tenfold", "ten years and a full archive", 10)):
-        old = made(folder / f"{years}-years", lambda path, years=years: make_watched_site(folder, path, years))
+    young = made(folder / "0-years", partial(make_old_site, years=0))
+    aged = made(folder / "10-years", make_full_site)
+    for size, given, old in (("small", "a day", young), ("tenfold", "ten years and a full archive", aged)):
         resumed = play(old, samples_of(load_site(old / "site.toml")).last_sample_end(), windows=1)
         case = command("run", size, f"1 more window after {given}", resumed)
         yield replace(case, name="run (restarted)")
@@ -54,11 +56,9 @@ def make_twenty_spans(folder):
     )
 
 
-def make_watched_site(timings, folder, years):
+def make_full_site(folder):
     """Live hardware leaves a file a minute. These are sparse, as a start reads only their names and sizes."""
-    if not years:
-        return make_old_site(folder, years)
-    shutil.copytree(made(timings.parent / "records" / "ten-years", make_old_site), folder)
+    shutil.copytree(made(folder.parents[1] / "records" / "ten-years", make_old_site), folder)
     samples = samples_of(load_site(folder / "site.toml"))
     first_day = datetime.fromisoformat(samples.days()[0].name).replace(tzinfo=UTC)
     for start in (first_day - minutes * MINUTE for minutes in range(1, RING_DAYS * 1440)):

@@ -14,9 +14,9 @@ from spanwatch.commissioning.checking import check_site
 from spanwatch.commissioning.computer import check_clock, check_disk
 from spanwatch.commissioning.link import check_broker
 from spanwatch.commissioning.sensors import check_decks
-from spanwatch.service import broker as link
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.publishing import broker as link
 from spanwatch.settings.site import load_site
 from spanwatch.store.lock import exclusive
 from spanwatch.store.npz import write_recording

@@ -9,7 +9,7 @@ from spanwatch.demo.fleet_sites import StandIn
 from spanwatch.fleet import acts, asking
 from spanwatch.fleet.asking import Asker
 from spanwatch.messages import json_schema
-from spanwatch.service.requests import LONGEST_RANGE, MOST_REQUESTS_A_MINUTE
+from spanwatch.service.publishing.requests import LONGEST_RANGE, MOST_REQUESTS_A_MINUTE
 
 
 def chatter(site, desk, count):

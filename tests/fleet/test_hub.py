@@ -21,7 +21,7 @@ from spanwatch.fleet.intake import Delivery
 from spanwatch.fleet.link import HubLink
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import load_hub
-from spanwatch.service.broker import negotiate
+from spanwatch.service.publishing.broker import negotiate
 from spanwatch.store.database import reading
 
 QUICK = "[dashboard]\nport = 0\n"

@@ -18,7 +18,7 @@ from spanwatch.analysis.summary import Analysis
 from spanwatch.demo.sample import write_sample_site
 from spanwatch.messages import TOPICS, json_schema
 from spanwatch.pipeline import Pipeline
-from spanwatch.service.requests import REQUEST
+from spanwatch.service.publishing.requests import REQUEST
 from spanwatch.settings.alerts import AlertSettings
 from spanwatch.settings.site import load_site
 from spanwatch.store.database import reading

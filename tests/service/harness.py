@@ -39,7 +39,8 @@ PATIENCE_S = 180  # only a failing test waits so long
 def wait_for(condition):
     began_s = time.monotonic()
     while not (result := condition()):
-        assert (waited_s := time.monotonic() - began_s) < PATIENCE_S, "it did not happen"
+        waited_s = time.monotonic() - began_s
+        assert waited_s < PATIENCE_S, "it did not happen"
         time.sleep(min(0.005 + waited_s / 5, 0.1))
     return result
 

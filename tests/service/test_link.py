@@ -14,7 +14,7 @@ from service.test_publisher import publishing, short_pauses, site_with_results  
 from spanwatch import load_site
 from spanwatch.alerts.actions import acknowledge
 from spanwatch.pipeline import Pipeline
-from spanwatch.service.broker import Connection, connect
+from spanwatch.service.publishing.broker import Connection, connect
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.store.database import writing
 from spanwatch.store.outbox import enqueue

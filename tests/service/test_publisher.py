@@ -16,9 +16,9 @@ from spanwatch.demo.broker import embedded_broker
 from spanwatch.messages import json_schema
 from spanwatch.pipeline import Pipeline
 from spanwatch.service.events import Events
-from spanwatch.service.publisher import Publisher
-from spanwatch.service.requests import MOST_REQUESTS_A_MINUTE
-from spanwatch.service.session import Session
+from spanwatch.service.publishing.publisher import Publisher
+from spanwatch.service.publishing.requests import MOST_REQUESTS_A_MINUTE
+from spanwatch.service.publishing.session import Session
 from spanwatch.store.database import DiskFull
 from spanwatch.store.outbox import Outbox
 from spanwatch.strict_json import iso_utc
@@ -30,10 +30,10 @@ WINDOW = timedelta(minutes=5)
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("spanwatch.service.publisher.FIRST_PAUSE_S", 0.02)
-    monkeypatch.setattr("spanwatch.service.publisher.LONGEST_PAUSE_S", 0.2)
-    monkeypatch.setattr("spanwatch.service.denials.FIRST_PAUSE_S", 0.1)
-    monkeypatch.setattr("spanwatch.service.session.POLL_S", 0.05)
+    monkeypatch.setattr("spanwatch.service.publishing.publisher.FIRST_PAUSE_S", 0.02)
+    monkeypatch.setattr("spanwatch.service.publishing.publisher.LONGEST_PAUSE_S", 0.2)
+    monkeypatch.setattr("spanwatch.service.publishing.denials.FIRST_PAUSE_S", 0.1)
+    monkeypatch.setattr("spanwatch.service.publishing.session.POLL_S", 0.05)
 
 
 def site_with_results(folder, mqtt_table, windows=(0, 1, 2), alert=False):
@@ -99,7 +99,7 @@ def test_alerts_go_first_then_the_rest_in_order_between_online_and_offline(tmp_p
 
 
 def test_what_is_stored_just_before_a_stop_goes_out_before_the_goodbye(tmp_path, broker, subscribe, monkeypatch):
-    monkeypatch.setattr("spanwatch.service.session.GOODBYE_S", PATIENCE_S)
+    monkeypatch.setattr("spanwatch.service.publishing.session.GOODBYE_S", PATIENCE_S)
     site, subscriber, stopped = site_with_results(tmp_path, broker.start().table()), subscribe(), threading.Event()
     monkeypatch.setattr(Session, "step", lambda session: stopped.set())
 

@@ -18,12 +18,13 @@ def command(site_file: Path) -> None:
     stop = stop_on_signals()  # before the slow imports, so that an early stop is a clean one too
     log_to_standard_error(logging.INFO)
     from spanwatch.footprint import keep_heap_small
-
-    keep_heap_small()
-    from spanwatch.service.daemon import run
     from spanwatch.settings.site import load_site
 
-    run(load_site(site_file), stop, site_file)
+    site = load_site(site_file)
+    keep_heap_small(len(site.channels))
+    from spanwatch.service.daemon import run
+
+    run(site, stop, site_file)
 
 
 def stop_on_signals() -> threading.Event:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from spanwatch.alerts.targets import load_targets
 from spanwatch.commissioning.findings import Check
 from spanwatch.problems import CERTIFICATE_NOTICE
-from spanwatch.service import broker
+from spanwatch.service.publishing import broker
 from spanwatch.settings.site import Site
 from spanwatch.strict_json import to_json
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from spanwatch.service.child import spawn
 from spanwatch.service.recorder import Report
 from spanwatch.service.sources import source_of, stall_s
-from spanwatch.service.supervisor import START_UP_S, how_it_ended
+from spanwatch.service.supervisor import START_UP_S
 from spanwatch.settings.site import Site
 from spanwatch.windows import clip
 from spanwatch_drivers.probes.lines import POLL_S, Line, listening, measured
@@ -62,7 +62,7 @@ def listen(site: Site, seconds: float, progress: Progress) -> Heard:
         heard.failure = f"The driver gave nothing for {patience_s:g} s. Check the hardware's power and cable."
     except EOFError:
         process.join(1)
-        heard.failure = f"The driver's process ended {how_it_ended(process.exitcode)}. Reboot, and check again."
+        heard.failure = f"The driver's process ended {process.how_it_ended()}. Reboot, and check again."
     finally:
         process.kill()
         process.join()

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from spanwatch.fleet import acts
 from spanwatch.messages import Body
 from spanwatch.service.events import MOST_EVENTS_AN_HOUR, RateLimit
-from spanwatch.service.requests import LONGEST_RANGE, MOST_REQUESTS_A_MINUTE
+from spanwatch.service.publishing.requests import LONGEST_RANGE, MOST_REQUESTS_A_MINUTE
 from spanwatch.store.database import Database, Row, first_row, rows, transaction
 from spanwatch.strict_json import iso_utc
 

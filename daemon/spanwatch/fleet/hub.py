@@ -22,7 +22,7 @@ from spanwatch.fleet.retention import tidy
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
 from spanwatch.messages import topic
-from spanwatch.service.broker import negotiate
+from spanwatch.service.publishing.broker import negotiate
 from spanwatch.service.systemd import Watchdog, notify
 from spanwatch.store import database
 from spanwatch.store.database import Database, StorageError, fact, set_fact, transaction

@@ -9,7 +9,7 @@ from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.fleet.intake import Delivery
-from spanwatch.service.broker import BrokerError, Link
+from spanwatch.service.publishing.broker import BrokerError, Link
 from spanwatch.settings.mqtt import MqttSettings
 
 EVERYTHING = "spanwatch/#"

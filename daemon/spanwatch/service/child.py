@@ -22,9 +22,11 @@ class Child(subprocess.Popen[bytes]):
         with suppress(subprocess.TimeoutExpired):
             self.wait(timeout_s)
 
-    @property
-    def exitcode(self) -> int | None:
-        return self.poll()
+    def how_it_ended(self) -> str:
+        """To follow "The process ended"."""
+        if (code := self.poll()) is None:
+            return "its reports"
+        return f"with status {code}" if code >= 0 else f"by signal {-code} ({signal.strsignal(-code)})"
 
 
 def spawn(work: Callable[..., None], *arguments: object) -> tuple[Child, Connection]:

@@ -14,17 +14,16 @@ from spanwatch.pipeline import Pipeline
 from spanwatch.service import recovery
 from spanwatch.service.analyst import CLOCK_GRACE, Analyst
 from spanwatch.service.archive.files import open_folder
-from spanwatch.service.archive.reading import newest_sample_end
+from spanwatch.service.archive.reading import newest_sample_end, samples_of
 from spanwatch.service.archive.ring import Ring
-from spanwatch.service.archive.samples import SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.events import Events
 from spanwatch.service.hosting import HostedDashboard
 from spanwatch.service.housekeeping import Housekeeping
-from spanwatch.service.login import Login
-from spanwatch.service.publisher import Publisher
+from spanwatch.service.publishing.login import Login
+from spanwatch.service.publishing.publisher import Publisher
+from spanwatch.service.publishing.session import GOODBYE_S
 from spanwatch.service.schedule import Schedule
-from spanwatch.service.session import GOODBYE_S
 from spanwatch.service.sources import source_of
 from spanwatch.service.supervisor import Supervisor
 from spanwatch.service.systemd import Watchdog, notify
@@ -80,8 +79,7 @@ class Daemon:
     def __init__(self, pipeline: Pipeline, outbox: Outbox, sender: Sender, vitals: Vitals) -> None:
         self._site = site = pipeline.site
         self._outbox, self._sender, self._vitals, self._events = outbox, sender, vitals, Events(outbox)
-        archive = open_folder(site.data_dir)
-        self._samples, temperatures = SampleStore(archive, site.channel_names, pipeline.grid), TemperatureStore(archive)
+        self._samples, temperatures = samples_of(site), TemperatureStore(open_folder(site.data_dir))
         recovery.queue_unjudged_samples(site)
         recovery.tell_of_undatable_samples(self._samples, self._events)
         self._ring = Ring(site, self._samples, temperatures)

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Literal
 
 from spanwatch.service.archive.files import open_folder
-from spanwatch.service.archive.samples import SampleStore
+from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.undated import LiveWriter
 from spanwatch.service.archive.writer import Writer
@@ -24,7 +24,6 @@ from spanwatch.shaking.event import Shaking
 from spanwatch.shaking.files import EventFiles
 from spanwatch.store.temperatures import is_plausible
 from spanwatch.strict_json import iso_utc
-from spanwatch.windows import Grid
 from spanwatch_drivers.probes.lines import listening, measured
 from spanwatch_drivers.protocol import Block, DriverError, Idle, Notice, ProbeReport, Reading
 from spanwatch_drivers.wall_clock import CLOCK_WAS_SET
@@ -57,8 +56,7 @@ class Recorder:
     def __init__(self, site: Site, parent: Connection) -> None:
         self._site, self._source, self._parent = site, source_of(site), parent
         self._folder = open_folder(site.data_dir)
-        self._samples = SampleStore(self._folder, site.channel_names, Grid(site.acquisition.window))
-        self._temperatures = TemperatureStore(self._folder)
+        self._samples, self._temperatures = samples_of(site), TemperatureStore(self._folder)
         self._writer = (LiveWriter if self._source.is_live else Writer)(self._samples, self._temperatures)
         self._stop = threading.Event()
         self._said: tuple[Report | None, float] = (None, 0.0)

@@ -1,7 +1,6 @@
 """Keeps a recorder running: one that crashes or stalls is ended, and another started after a growing pause."""
 
 import logging
-import signal
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -27,7 +26,7 @@ class Supervisor:
         site: Site,
         judged_until: Callable[[], datetime | None],
         tell: Callable[[str, str], None],
-        hear: Callable[[News], None] = lambda news: None,
+        hear: Callable[[News], None],
     ) -> None:
         self._site, self._judged_until, self._tell, self._pass_on = site, judged_until, tell, hear
         self._stall_s = stall_s(site)
@@ -59,7 +58,7 @@ class Supervisor:
                 wait_s = 0
         except (EOFError, OSError):
             process.join(GRACE_S)
-            self._fail(f"The driver's process ended {how_it_ended(process.exitcode)}.")
+            self._fail(f"The driver's process ended {process.how_it_ended()}.")
         if self._child and time.monotonic() > self._stalled_s:
             self._fail(f"The driver gave nothing for {self._stall_s:g} s.")
 
@@ -106,9 +105,3 @@ class Supervisor:
             self._tell("driver_restart", f"{problem.rstrip('.')}. It is started again in {pause_s:g} s.")
         self._failures, self.restarts = self._failures + 1, self.restarts + 1
         self.problem, self.is_idle, self._start_due_s = problem, False, time.monotonic() + pause_s
-
-
-def how_it_ended(exit_code: int | None) -> str:
-    if exit_code is None:
-        return "its reports"
-    return f"with status {exit_code}" if exit_code >= 0 else f"by signal {-exit_code} ({signal.strsignal(-exit_code)})"

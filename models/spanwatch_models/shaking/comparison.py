@@ -28,7 +28,7 @@ class ModeChange:
 
 def pair_modes(before: Sequence[Mode], after: Sequence[Mode], min_fall: float) -> list[ModeChange]:
     """The modes that were found on both sides, by their shapes on the channels that worked on both."""
-    from scipy.optimize import linear_sum_assignment
+    from scipy.optimize import linear_sum_assignment  # 30 MB, which the recorder is spared
 
     if not (before and after):
         return []

@@ -1,18 +1,15 @@
 """Raw data for anyone who wants to look at it, wherever in the archive it lies. Safe beside a running daemon."""
 
-import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from spanwatch.service.archive.files import find_folder
-from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore, pieces_in
+from spanwatch.service.archive.samples import Piece, SampleStore, pieces_in
 from spanwatch.service.sources import source_of
 from spanwatch.settings.site import Site
 from spanwatch.windows import Grid, Window, assemble, clip
 from spanwatch_drivers.protocol import Block
 from spanwatch_drivers.wall_clock import AHEAD_OF_THE_CLOCK, CLOCK_WAS_SET
-
-log = logging.getLogger(__name__)
 
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -60,8 +57,4 @@ def _read(samples: SampleStore, piece: Piece) -> Block | None:
     if not piece.path.exists():  # the daemon has moved it since
         moved = samples.analysed(samples.window_of(piece))
         piece = next((other for other in moved if other.path.name == piece.path.name), piece)
-    try:
-        return samples.read(piece)
-    except DamagedPiece as error:
-        log.warning("%s cannot be read in full: %s", piece.path, error)
-        return samples.salvage(piece)
+    return samples.read_what_is_sound(piece)

@@ -1,5 +1,6 @@
 """Samples, in pieces. A piece is an ordinary .npz recording: evenly spaced, within one window, and never changed."""
 
+import logging
 import os
 import re
 import zlib
@@ -17,6 +18,8 @@ from spanwatch.service.archive.torn import rows_before_the_tear
 from spanwatch.store.npz import write_recording
 from spanwatch.windows import Grid
 from spanwatch_drivers.protocol import Block
+
+log = logging.getLogger(__name__)
 
 NAME = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)_(\d{8}T\d{6}\.\d{6}Z)_[0-9a-f]{8}\.npz")
 NAME_TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -90,6 +93,13 @@ class SampleStore:
                     rate_hz = written / (piece.end_utc - piece.start_utc).total_seconds()
                     return Block(piece.start_utc, rate_hz, samples)
         return None
+
+    def read_what_is_sound(self, piece: Piece) -> Block | None:
+        try:
+            return self.read(piece)
+        except DamagedPiece as error:
+            log.warning("%s cannot be read in full: %s", piece.path, error)
+            return self.salvage(piece)
 
     def window_of(self, piece: Piece) -> datetime:
         return self.grid.start_of(piece.inner_utc)

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from spanwatch.service.archive.samples import DamagedPiece, Piece, SampleStore
+from spanwatch.service.archive.samples import Piece, SampleStore
 from spanwatch.service.archive.temperatures import TemperatureStore
 from spanwatch.service.archive.writer import Writer
 from spanwatch.store import database
@@ -81,7 +81,7 @@ class Undated:
             for held in readings.take_each_day():
                 temperatures.add(replace(one, time_utc=one.time_utc + error) for one in held)
             for pieces in samples.by_window(samples.waiting()).values():
-                for block in filter(None, (_read(samples, piece) for piece in pieces)):
+                for block in filter(None, map(samples.read_what_is_sound, pieces)):
                     writer.add_block(replace(block, start_utc=block.start_utc + error))
                 writer.flush()
                 for piece in pieces:
@@ -124,10 +124,3 @@ class LiveWriter(Writer):
             self.flush()
             self._lead_s = lead_s
             self._samples, self._temperatures = self._dated if lead_s is None else self._undated.stores(lead_s)
-
-
-def _read(samples: SampleStore, piece: Piece) -> Block | None:
-    try:
-        return samples.read(piece)
-    except DamagedPiece:
-        return samples.salvage(piece)

@@ -5,9 +5,9 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
-from spanwatch.service.broker import BrokerError, Connection
-from spanwatch.service.denials import HANG_UP, Denials
 from spanwatch.service.events import Events
+from spanwatch.service.publishing.broker import BrokerError, Connection
+from spanwatch.service.publishing.denials import HANG_UP, Denials
 from spanwatch.store.database import StorageError
 from spanwatch.store.outbox import Message, Outbox
 from spanwatch.strict_json import to_json

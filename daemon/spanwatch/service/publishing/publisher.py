@@ -6,12 +6,12 @@ import time
 from contextlib import closing, suppress
 
 from spanwatch.messages import site_layout
-from spanwatch.service.broker import Connection, connect
-from spanwatch.service.denials import Denials
 from spanwatch.service.events import Events
-from spanwatch.service.login import earliest_expiry
-from spanwatch.service.requests import RequestDesk
-from spanwatch.service.session import Session
+from spanwatch.service.publishing.broker import Connection, connect
+from spanwatch.service.publishing.denials import Denials
+from spanwatch.service.publishing.login import earliest_expiry
+from spanwatch.service.publishing.requests import RequestDesk
+from spanwatch.service.publishing.session import Session
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.settings.site import Site
 from spanwatch.store.database import StorageError

@@ -17,7 +17,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.messages import topic
-from spanwatch.service.login import Login, earliest_expiry
+from spanwatch.service.publishing.login import Login, earliest_expiry
 from spanwatch.settings.mqtt import MqttSettings
 from spanwatch.strict_json import to_json
 
@@ -157,11 +157,11 @@ class Connection(Link):
         wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         wishes.MaximumPacketSize = LARGEST_INCOMING_BYTES
         if self._is_visitor:
-            return self._log_in(wishes)
-        self._client.will_set(self.status_topic, to_json({"online": False}), qos=1, retain=True)
-        self._log_in(wishes)
-        self._client.subscribe(self._request_topic, qos=1)
-        return None
+            self._log_in(wishes)
+        else:
+            self._client.will_set(self.status_topic, to_json({"online": False}), qos=1, retain=True)
+            self._log_in(wishes)
+            self._client.subscribe(self._request_topic, qos=1)
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         if not message.retain:  # a retained request would be obeyed again at every connection

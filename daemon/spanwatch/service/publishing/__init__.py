@@ -1,0 +1,1 @@
+"""The site's end of MQTT. The hub shares the link to the broker."""
