@@ -7,9 +7,9 @@ import numpy as np
 
 from spanwatch.history.dates import day
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.alarms.suspicion import moved
 from spanwatch_models.history.chart import Chart
 from spanwatch_models.history.rows import Rows
+from spanwatch_models.novelty.thresholds import moved
 from spanwatch_models.patterns.naming import TOO_FEW_MODES, Patterns
 from spanwatch_models.patterns.scenarios import Scenarios
 from spanwatch_models.robust import nan_median

@@ -22,6 +22,8 @@ from spanwatch_models.patterns.lvq import Classifier
 from spanwatch_models.patterns.naming import Patterns, day_pools
 from spanwatch_models.patterns.scenarios import INTACT, Scenarios
 
+MOST_ROWS_TESTED = 10_000  # single ones, evenly spread: they give each share to half a point
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -141,6 +143,7 @@ def try_patterns(table: FrequencyTable, scenarios: Scenarios, until_s: float) ->
             f"{table.source}: training and testing each need {scatter.pooling.rows} successive rows with half of the "
             f"modes, before and after {day(until_s - 1)}. {' '.join([*notes, 'Choose another --train-until.'])}"
         )
+    later = later[np.linspace(0, len(later) - 1, min(len(later), MOST_ROWS_TESTED)).astype(int)]
     plain = Classifier.train(earlier, shifts, np.mean(scatter.white_stds**2) * np.eye(len(table.modes)))
     return PatternReport(
         scenarios,

@@ -16,9 +16,9 @@ from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.results import Assessment, Finding, State
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.assessment.sighting import Sighting
+from spanwatch_models.novelty.thresholds import PERSISTENCE
 from spanwatch_models.patterns.live import name_for_deck
 
-PERSISTENCE = 2  # windows in a row
 LEAST_FOUND_SHARE = 1 / 3  # of the reliable modes, for a window to vouch for the bridge
 DETECTION_STDS = 6.0
 LOAD_RECURS_WITHIN_S = 15 * 86400  # a queue may keep to one weekday, and miss a week

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.alarms.local_change import GROSS_MISFIT, PASSING_SPELL_H
-from spanwatch_models.assessment.verdict import PERSISTENCE
+from spanwatch_models.novelty.thresholds import GROSS_MISFIT, PASSING_SPELL_H, PERSISTENCE
 
 GROSS_SPELL_H = 6.0
 SLIGHT_MISFIT = 1.5  # a gale or a heat wave can do this much

@@ -7,14 +7,13 @@ from typing import Literal
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.alarms.local_change import PASSING_SPELL_H
-from spanwatch_models.assessment.alarms.suspicion import STILL_POOR
 from spanwatch_models.history.alarm import Alarm, patience_h
 from spanwatch_models.history.examination import STEADY_DAYS, Pools
 from spanwatch_models.history.normal import Normal
 from spanwatch_models.history.pools import stride
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
+from spanwatch_models.novelty.thresholds import PASSING_SPELL_H, STILL_POOR
 from spanwatch_models.retrofit.realignment import rows_to_realign
 from spanwatch_models.robust import nan_median
 

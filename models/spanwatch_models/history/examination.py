@@ -6,12 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.alarms.evidence import CORROBORATING_MISFIT
-from spanwatch_models.assessment.alarms.suspicion import STILL_POOR
 from spanwatch_models.history.normal import Conditions, Normal, week_of_year
 from spanwatch_models.history.pools import Scatter
 from spanwatch_models.history.rows import DAY_S, Rows
-from spanwatch_models.novelty.deviation import poor_chi_square
+from spanwatch_models.novelty.thresholds import CORROBORATING_MISFIT, STILL_POOR, poor_chi_square
 from spanwatch_models.novelty.weather import FROST_RISE
 from spanwatch_models.robust import nan_median
 

@@ -9,8 +9,8 @@ from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.history.fitting import LEAST_SHARE, expected_shifts, fit_weather, mistracked
 from spanwatch_models.history.pools import Pooling, Scatter, robust_stds
 from spanwatch_models.history.rows import Rows
-from spanwatch_models.novelty.deviation import poor_chi_square
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
+from spanwatch_models.novelty.thresholds import poor_chi_square
 from spanwatch_models.novelty.weather import STEEPEST_PER_C, THAW_FALL, Weather
 from spanwatch_models.retrofit.realignment import fit_offsets
 from spanwatch_models.robust import nan_median

@@ -11,6 +11,7 @@ from spanwatch_models.robust import nan_median, nan_quantile
 
 MAD_TO_STD = 1.4826
 LEAST_STD = 1e-5  # in log frequency: a column that never varies must not divide by zero
+MOST_MEMBERS_AT_ONCE = 2**17
 LEAST_VALUES, OUTLIER_STDS = 3, 4.0
 OLDEST_SPANS, OLDEST_H = 3, 96.0  # over gaps, a pool reaches back so many times its usual span, or else so far
 # A week shows less than the years to come: the variance is multiplied by 1 + this / the baseline's days.
@@ -48,6 +49,9 @@ class Pooling:
 
     def means(self, times_s: Array, values: Array, ends: Array, white_stds: Array) -> tuple[Array, Array]:
         """The means (pools, modes) of the values near each pool's median, and how many values each pool holds."""
+        if len(ends) > 1 and len(ends) * self.rows * values.shape[1] > MOST_MEMBERS_AT_ONCE:
+            halves = [self.means(times_s, values, half, white_stds) for half in np.array_split(ends, 2)]
+            return np.vstack([means for means, _ in halves]), np.vstack([counts for _, counts in halves])
         members = self.members(times_s, values, ends)
         counts, medians = np.isfinite(members).sum(axis=1), nan_median(members, axis=1)
         members -= medians[:, None]

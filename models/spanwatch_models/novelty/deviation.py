@@ -8,12 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from spanwatch_models.arrays import Array
-
-POOR_FIT = 3.0  # χ² per degree of freedom
-
-
-def poor_chi_square(degrees: int) -> float:
-    return POOR_FIT * degrees + 25  # the constant keeps chance away when there are few degrees
+from spanwatch_models.novelty.thresholds import poor_chi_square
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from scipy.special import expit
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.assessment.alarms.evidence import Evidence
-from spanwatch_models.assessment.alarms.suspicion import PASSING_LOAD_H, SURE, Suspicion, chance, percent
+from spanwatch_models.assessment.alarms.suspicion import PASSING_LOAD_H, SURE, Suspicion, chance
 from spanwatch_models.inference.loads import LIGHTEST, Load, Loads
+from spanwatch_models.novelty.thresholds import percent
 
 ASK_ABOUT_LOADS = (
     "Ask whether snow, standing traffic or new surfacing lies there. Declare works with `spanwatch works declare`. "

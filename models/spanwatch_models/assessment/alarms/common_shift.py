@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
-from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
+from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, Suspicion, both_readings
 from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.novelty.temperature import Temperature
+from spanwatch_models.novelty.thresholds import moved
 from spanwatch_models.novelty.weather import MARGIN, Limits, Weather
 from spanwatch_models.robust import nan_median
 

@@ -13,8 +13,9 @@ from spanwatch_models.inference.likelihood import Likelihood, log_likelihood
 from spanwatch_models.inference.prior import FIRST_ODDS
 from spanwatch_models.inference.sampler import MOST_ROUNDS, Samples, sample
 from spanwatch_models.inference.search import Hypotheses, search
-from spanwatch_models.novelty.deviation import Deviation, poor_chi_square
+from spanwatch_models.novelty.deviation import Deviation
 from spanwatch_models.novelty.noise import Windows
+from spanwatch_models.novelty.thresholds import CORROBORATING_GAIN, CORROBORATING_MISFIT, poor_chi_square
 
 # A large change shows in the last few windows, and a small one only in the mean of many.
 HORIZONS = (3, 4, 6, 8, 12, 17, 24, 34, 48, 68, 96)
@@ -25,8 +26,7 @@ GRADUAL = 0.25  # a change that already had this share of its size did not begin
 SECOND_CHANGE_COST = 7.0  # in log likelihood
 CLEAR_GAIN = 25.0  # of a change that is beyond doubt
 BREAK_GAIN = 12.0  # the latest windows differ so much from a longer pool that something new has happened
-# A change of the structure shows in several modes. What the others must still show when the oddest is left out:
-CORROBORATING_GAIN, CORROBORATING_MISFIT = 7.0, 0.6
+
 FEWEST_TO_CORROBORATE = 4
 LONE_FALL, LONE_WINDOWS = 0.05, 8  # a mode that stays this much lower for this long needs no witness
 

@@ -8,15 +8,8 @@ from scipy.special import logit
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.assessment.alarms.evidence import Evidence
-from spanwatch_models.assessment.alarms.suspicion import (
-    CRITICAL_SHIFT,
-    STILL_POOR,
-    STILL_SURE,
-    SURE,
-    Suspicion,
-    chance,
-    percent,
-)
+from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, STILL_SURE, SURE, Suspicion, chance
+from spanwatch_models.novelty.thresholds import GROSS_MISFIT, PASSING_SPELL_H, STILL_POOR, percent
 
 MOST_CANDIDATES = 3  # regions that a loss may lie between, and still count as placed
 # A poor fit still names a place if it explains this much. A crack near a point of no bending may reach only 0.4.
@@ -25,8 +18,6 @@ LARGE_REMAINDER, MOSTLY = 0.15, 0.5  # but more, if what is left is as large as 
 MINOR = 0.2  # a loss with less effect than this, beside a bearing's, only mops up what the bearing leaves over
 UNPLACED = "Frequencies and shapes"
 CRITICAL_LOSS = 0.25
-# On measured structures, wind and traffic upset the modes for hours. A mild, unexplained change must outlast that.
-GROSS_MISFIT, PASSING_SPELL_H = 4.0, 12.0
 AT_LIMIT = 0.9  # of the largest change that the prior allows
 
 

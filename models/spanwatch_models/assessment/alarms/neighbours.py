@@ -8,12 +8,13 @@ from itertools import compress
 import numpy as np
 
 from spanwatch_models.assessment.alarms.examination import Examination
-from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, Suspicion, both_readings, moved
+from spanwatch_models.assessment.alarms.suspicion import CRITICAL_SHIFT, Suspicion, both_readings
 from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.modal.tracking import FREQUENCY_GATE, LOWEST_MAC
+from spanwatch_models.novelty.thresholds import moved
 from spanwatch_models.novelty.weather import MARGIN
 from spanwatch_models.shapes import mac_matrix
 from spanwatch_models.viaduct.departure import MILD_LIMIT, Departure, departure

@@ -5,9 +5,9 @@ from math import expm1
 from typing import Literal
 
 from spanwatch_models.assessment.results import Severity
+from spanwatch_models.novelty.thresholds import percent
 
 SURE, STILL_SURE = 0.99, 0.9  # the probability that raises an alarm, and that which keeps it
-STILL_POOR = 0.7  # the share of a limit that keeps an alarm, so that it does not flap
 CRITICAL_SHIFT = 0.05  # in log frequency
 PASSING_LOAD_H = 6.0  # no queue lasts longer
 
@@ -39,14 +39,6 @@ class Suspicion:
     def is_surely_load(self) -> bool:
         """Of a suspicion on a part of the deck. One that may be a loss too does not wait."""
         return self.may_be_load and self.patience_h > 0
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.0f}" if abs(share) >= 0.0995 else f"{100 * share:.1f}"
-
-
-def moved(log_shift: float) -> str:
-    return f"{percent(abs(expm1(log_shift)))} % {'lower' if log_shift < 0 else 'higher'}"
 
 
 def both_readings(log_shift: float) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
 from spanwatch_models.assessment.alarms.frame import frame_for
-from spanwatch_models.assessment.alarms.suspicion import percent
 from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.baselines.making import first_weather
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.assessment.verdict import smallest_visible_losses
 from spanwatch_models.novelty.temperature import LAGS_H
+from spanwatch_models.novelty.thresholds import percent
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 from spanwatch_models.assessment.alarms.evidence import HORIZONS, weigh
 from spanwatch_models.assessment.alarms.frame import Frame
 from spanwatch_models.assessment.alarms.local_change import local_suspicion
-from spanwatch_models.assessment.alarms.suspicion import percent
 from spanwatch_models.assessment.baselines.baseline import Baseline
 from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.inference.calibration import Calibration
 from spanwatch_models.modal.tracking import FREQUENCY_GATE
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
+from spanwatch_models.novelty.thresholds import percent
 from spanwatch_models.robust import nan_median
 from spanwatch_models.surrogate.runtime import Surrogate
 
