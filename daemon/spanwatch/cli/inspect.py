@@ -15,7 +15,7 @@ from spanwatch.cli.common import FILE, json_option, listed_names, print_json, pr
     callback=listed_names,
     help="Only these channels. By default, the file's accelerations.",
 )
-@click.option("--rate", "rate_hz", type=float, metavar="HZ", help="The sampling rate, if the file has none.")
+@click.option("--rate", "rate_hz", type=float, metavar="HZ", help="The sampling rate. It overrides the file's own.")
 @click.option("--variable", metavar="NAME", help="The array, group or sheet to read, in a file with several.")
 @json_option
 def command(file: Path, channels: list[str], rate_hz: float | None, variable: str | None, as_json: bool) -> None:

@@ -45,7 +45,9 @@ def site_recordings(
     with opened(source) as (kind, columns):
         chosen = matching(columns, channel_names)
         if not chosen and not any(column.series.is_named for column in columns):
-            raise NotARecording(f"its {len(columns)} columns have no names. List as many as channels in [recordings].")
+            raise NotARecording(
+                f"its {len(columns)} columns have no names. Name them all, in their order, as channels in [recordings]."
+            )
         if not chosen:
             raise NotARecording(
                 f"it has none of the site's channels ({listed(channel_names)}), "

@@ -75,7 +75,7 @@ def _number(cell: str, mark: str | None) -> float:
     if mark is None and "," in number:
         raise InputError(
             f"the number {cell!r} is ambiguous: its comma may mark decimals or thousands. "
-            'Save numbers with a decimal point and no grouping, or set decimal = "," or "." in [recordings].'
+            "Save numbers with a decimal point and no grouping. For a logger's files, set decimal in [recordings]."
         )
     grouping = "[.' ]" if mark == "," else "[,' ]"
     return float(re.sub(grouping, "", number).replace(",", ".").lower().replace("d", "e"))

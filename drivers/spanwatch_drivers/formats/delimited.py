@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +33,7 @@ def encoding_of(path: Path, head_bytes: int = _HEAD_BYTES) -> str:
     if len(head) == head_bytes:  # at a line's end and an even length, no character is split
         head = head[: (head.rfind(b"\n") + 1) & ~1 or None]
     # Numbers are no language, so the library is to judge only by what decodes.
-    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1.0, cp_isolation=_ENCODINGS).best()
+    match = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise NotARecording("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return match.encoding.replace("utf_8", "utf_8_sig")

@@ -17,7 +17,7 @@ def blank_markers(values: Array, declared: Sequence[float] = ()) -> None:
     """
     for marker in declared:
         values[(values == marker) | (values == np.float32(marker))] = np.nan
-    if not values.size or (values.min() > -_MARKERS[0] and values.max() < _MARKERS[0]):
+    if not values.size or -_MARKERS[0] < np.fmin.reduce(values, None) <= np.fmax.reduce(values, None) < _MARKERS[0]:
         return
     for channel in values.T:
         size = np.abs(channel)

@@ -18,7 +18,7 @@ MAX_DEPTH = 32
 
 
 def read_series(source: Source) -> list[Series]:
-    file = source.lazily(lambda: h5py.File(source.path, "r", locking=False))  # a lock could stop the logger
+    file = source.held_open(lambda: h5py.File(source.path, "r", locking=False))  # a lock could stop the logger
 
     def read(path: str, field: str | None, first: int, stop: int) -> Array:
         dataset = file()[path]
@@ -29,24 +29,18 @@ def read_series(source: Source) -> list[Series]:
 
     variables = []
     for dataset, facts in _datasets(file(), {}, 0):
-        if size := length_and_width(dataset.shape):
-            group, _, name = dataset.name.strip("/").rpartition("/")
-            fields = dataset.dtype.names or ()
-            if not fields or {"real", "imag"} <= set(fields):
-                kind = "c" if fields else dataset.dtype.kind
-                variables.append(Variable(group, name, *size, kind, partial(read, dataset.name, None), facts))
-                continue
+        if not (size := length_and_width(dataset.shape)):
+            continue
+        path, fields = dataset.name.strip("/"), dataset.dtype.names or ()
+        is_complex = {"real", "imag"} <= set(fields)
+        if fields and not is_complex:
             variables += [
-                Variable(
-                    dataset.name.strip("/"),
-                    field,
-                    *size,
-                    dataset.dtype[field].kind,
-                    partial(read, dataset.name, field),
-                    facts,
-                )
-                for field in fields
+                Variable(path, f, *size, dataset.dtype[f].kind, partial(read, path, f), facts) for f in fields
             ]
+        else:
+            group, _, name = path.rpartition("/")
+            kind = "c" if is_complex else dataset.dtype.kind
+            variables.append(Variable(group, name, *size, kind, partial(read, path, None), facts))
     return series_of(variables, source.defaults)
 
 

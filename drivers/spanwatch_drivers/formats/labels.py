@@ -30,6 +30,8 @@ _TIME_NAME = re.compile(
     r"|(rel|relative|abs|absolute|elapsed|unix|epoch|utc|local|date|sample|gps)?"
     r"(times?|timestamps?|zeit|zeitstempel|tempo|tiempo|temps|tijd|tid|czas)(utc|local|vector|axis|track)?"
 )
+_WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
+_SENSOR_LABEL = re.compile(r"(sensor|probe|channel|device|node|axis|location)(id|name|no|number)?")
 _COUNTER_NAME = re.compile(r"|index|idx|id|n|no|nr|row|record|scan|seq|counter|unnamed0|sample(s|no|number|index)?")
 _HOUSEKEEPING_NAME = re.compile(
     r"(file|record|packet|frame|event|sensor|device|node|run)(id|no|nr|number|counter|count)|id|ms|msec|milliseconds?"
@@ -76,6 +78,7 @@ def is_unit(text: str) -> bool:
 
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`A1 [g]` is the channel A1 in g. In `A1_g` the unit stays part of the name, and `acc[0]` has none."""
+    heading = heading.translate(_WIDE_BRACKETS)
     if found := re.fullmatch(r"(.*\S)\s*\[(?!\d+\])(.*)\]", heading):
         return found[1], found[2].strip(" -") or None
     found = re.fullmatch(r"(.*?\S)\s*\((.*)\)", heading) or re.fullmatch(r"(.*?\S)(?: in | / |, )(.+)", heading)
@@ -103,6 +106,11 @@ def is_time_name(name: str) -> bool:
 
 def is_counter_name(name: str) -> bool:
     return bool(_COUNTER_NAME.fullmatch(letters(name)))
+
+
+def is_sensor_label(name: str) -> bool:
+    """Whether a column of this name says which sensor each row is from."""
+    return bool(_SENSOR_LABEL.fullmatch(letters(name)))
 
 
 def is_housekeeping(name: str, unit: str | None) -> bool:

@@ -18,6 +18,7 @@ _COMMENT = re.compile(r"\s*(#(?![A-Z/]+[0!?]*(\W|$))|%|//)(?![,;\t])\s*")
 _BODY_ROWS = 40
 _SETTING = re.compile(r"rate|^fs\b|^dt\b|delta|interval|sampl\w* freq|[:=]$", re.IGNORECASE)
 _NAME_ROW_LABELS = ("channel", "channels", "channelname", "name", "sensor")
+_HEADER_LABELS = ("header", "headers", "columns", "fields")
 _UNIT_ROW_LABELS = ("unit", "units", "einheit", "unita", "unidad")
 
 
@@ -111,7 +112,11 @@ def _first_value_row(rows: list[list[str]]) -> int:
         widest = max(map(_width, rows))
         return 1 + next(index for index, row in enumerate(rows) if sum(map(bool, row)) > widest / 2)
 
+    numeric = [index for index in valued if index < len(body[0]) and is_number(body[0][index])]
+
     def has_values(row: list[str]) -> bool:
+        if numeric and all(index < len(row) and is_time(row[index]) for index in numeric):
+            return False  # catman heads each channel with its start
         cells = [row[index] for index in valued if index < len(row) and not is_blank(row[index])]
         return bool(cells) and is_value(cells[0]) and sum(map(is_value, cells)) >= len(cells) / 2
 
@@ -195,6 +200,8 @@ def too_wide(row: Sequence[str], width: int) -> InputError:
 
 def _aligned(headings: list[str], sample: list[list[str]], width: int) -> list[str]:
     """With too few headings, nothing says which column each belongs to, unless the first only numbers the rows."""
+    if _width(headings) == width + 1 and letters(headings[0]) in _HEADER_LABELS:
+        return headings[1:]
     if len(headings) >= width or not any(is_number(cell) for row in sample for cell in row[len(headings) :]):
         return headings
     if len(headings) == width - 1 and [row[0] for row in sample[:3]] in (["0", "1", "2"], ["1", "2", "3"]):

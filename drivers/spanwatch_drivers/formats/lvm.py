@@ -3,17 +3,16 @@
 Only its `read_str` is used: its `read` unpickles a file that lies beside the recording.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
 
 from spanwatch_drivers.formats.delimited import encoding_of
-from spanwatch_drivers.formats.series import NotARecording, Series, Source, spectrum, truncated
+from spanwatch_drivers.formats.series import NotARecording, Series, Source, rows_of_chunks, spectrum, truncated
 from spanwatch_drivers.formats.stamps import parse_moment
 from spanwatch_drivers.formats.timeline import Timeline, rate_of_increment
 from spanwatch_drivers.formats.zones import clock_seconds
@@ -73,37 +72,27 @@ def read_series(source: Source) -> list[Series]:
         batches = list(_batches(file))
     if not batches:
         raise NotARecording("it holds no segment of LabVIEW data. Give a file with headers and samples.")
-    cache = source.lazily(lambda: nullcontext(dict[int, dict[str, Any]]()))
 
-    def parsed(number: int) -> dict[str, Any]:
-        if number not in cache():
-            with source.path.open(encoding=encoding, errors="replace") as file:
-                file.seek(batches[number].offset)
-                text = "".join(file.readline() for _ in range(batches[number].rows))
-            cache().clear()
-            cache()[number] = lvm_read.read_str(batches[number].header + text)[0]
-        return cache()[number]
+    def parse(number: int) -> Array:
+        with source.path.open(encoding=encoding, errors="replace") as file:
+            file.seek(batches[number].offset)
+            text = "".join(file.readline() for _ in range(batches[number].rows))
+        return np.asarray(lvm_read.read_str(batches[number].header + text)[0]["data"])
 
+    parser = source.remembered(lambda: lru_cache(1)(parse))
     first = _header(batches[0])
     if any(dimension.lower().startswith("freq") for dimension in first.get("X_Dimension", ())):
         raise spectrum("its X_Dimension is Frequency")
     columns = [index for index, name in enumerate(first["Channel names"]) if name not in ("X_Value", "Comment", "")]
     first_rows = [0, *accumulate(batch.rows for batch in batches)]
-
-    def read(begin: int, stop: int) -> Array:
-        numbers = range(bisect_right(first_rows, begin) - 1, bisect_right(first_rows, stop - 1))
-        parts = [
-            _padded(parsed(n)["data"], columns)[max(begin - first_rows[n], 0) : stop - first_rows[n]] for n in numbers
-        ]
-        return np.concatenate(parts)
-
+    read = partial(rows_of_chunks, first_rows, lambda number: _padded(parser()(number), columns))
     start = _start(first)
     timeline = Timeline("local" if start else "elapsed")
     for number, batch in enumerate(batches):
         header = _header(batch)
         if header["Channel names"] != first["Channel names"]:
             raise InputError("its segments hold different channels. Save each set of channels to a file of its own.")
-        stated_s = parsed(number)["data"][:, 0] if header["Channel names"][0] == "X_Value" else None
+        stated_s = parser()(number)[:, 0] if header["Channel names"][0] == "X_Value" else None
         timeline.add(_times(header, first, batch, stated_s))
     series = Series(tuple(first["Channel names"][i] for i in columns), _units(first, columns), first_rows[-1], read)
     series = timeline.timing(source.defaults.timezone).applied_to(series)

@@ -1,7 +1,6 @@
 """MAT files: through scipy up to version 7, which it can only load whole, and as HDF5 from 7.3."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -21,7 +20,7 @@ def read_series(source: Source) -> list[Series]:
         refuse_too_large(max(unpacked_bytes, source.path.stat().st_size), MAX_WHOLE_BYTES, "save it with -v7.3")
         return list(_variables(loadmat(source.path, simplify_cells=True), "", {}))
 
-    loaded = source.lazily(lambda: nullcontext(load()))
+    loaded = source.remembered(load)
 
     def read(number: int, first: int, stop: int) -> Array:
         return loaded()[number].read(first, stop)

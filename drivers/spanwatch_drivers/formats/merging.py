@@ -57,13 +57,16 @@ def stretches_of(recording: Recording, channel_names: Sequence[str]) -> list[Str
 
 
 def blocks_and_sources(
-    stretches: Iterable[Stretch], channel_count: int, release: Callable[[Recording], None] = Recording.close
+    stretches: Iterable[Stretch],
+    channel_count: int,
+    release: Callable[[Recording], None] = Recording.close,
+    values_at_once: int | None = None,
 ) -> Iterator[tuple[Block, list[Stretch]]]:
     """Blocks in time order. Where files hold the same channel at the same time, the earlier file counts."""
     waiting = deque(sorted(stretches, key=lambda stretch: stretch.start_s))
     active: list[Stretch] = []
     cursor_s = -math.inf
-    size = max(CHUNK_VALUES // channel_count, 1)
+    size = max((values_at_once or CHUNK_VALUES) // channel_count, 1)
     try:
         while waiting or active:
             if not active:

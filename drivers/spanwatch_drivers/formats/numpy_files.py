@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import IO, Any
 
@@ -41,8 +41,8 @@ class _StoredArray:
         time_is_first = [size for size in self.shape if size != 1][:1] == [self.length]
         self.is_row_by_row = self.width == 1 or time_is_first != is_fortran
         self.streams: dict[int, Callable[[], IO[bytes]]] = {}
-        self.latest: Callable[[], dict[int, tuple[int, Array]]] = source.lazily(lambda: nullcontext({}))
-        self.whole = source.lazily(lambda: nullcontext(self._values(0, 0, self.length * self.width)))
+        self.latest: Callable[[], dict[int, tuple[int, Array]]] = source.remembered(dict)
+        self.whole = source.remembered(lambda: self._values(0, 0, self.length * self.width))
 
     def _take(self, stream: IO[bytes], first: int, count: int) -> Array:
         place = self.offset + first * self.dtype.itemsize
@@ -60,7 +60,7 @@ class _StoredArray:
 
         For the same reason the last values are kept: interpolation and overlaps step back into them.
         """
-        stream = self.streams.setdefault(stream_number, self.source.lazily(self.opener))
+        stream = self.streams.setdefault(stream_number, self.source.held_open(self.opener))
         begin, latest = self.latest().get(stream_number, (first, np.empty(0, self.dtype)))
         known = latest[first - begin :][:count] if first >= begin else latest[:0]
         if len(known) == count:
@@ -95,7 +95,7 @@ def read_series(source: Source) -> list[Series]:
     if source.path.suffix.lower() == ".npy":
         arrays = [_StoredArray(source, "samples", lambda: source.path.open("rb"), source.path.stat().st_size)]
     else:
-        archive = source.lazily(lambda: zipfile.ZipFile(source.path))
+        archive = source.held_open(lambda: zipfile.ZipFile(source.path))
 
         def open_member(name: str) -> IO[bytes]:
             return archive().open(name)

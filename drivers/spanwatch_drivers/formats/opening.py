@@ -28,7 +28,7 @@ FORMATS = {
     "LVM": ("lvm", ".lvm"),
     "MAT": ("matlab", ".mat"),
     "HDF5": ("hdf5", ".h5 .hdf5 .hdf .he5 .nc"),
-    "text": ("text_recording", ".csv .tsv .txt .dat .asc .tab .log .xlsx .xls .ods"),
+    "text": ("text_recording", ".csv .tsv .txt .dat .asc .tab .log .xlsx .xlsm .xls .ods"),
 }
 # What a file begins with outranks its suffix; miniSEED archives use none.
 _SIGNATURES = {
@@ -44,7 +44,7 @@ _TIME_IN_NAME = re.compile(
 def read_recording(
     path: str | Path,
     *,
-    channels: Sequence[str] | None = None,
+    channels: str | Sequence[str] | None = None,
     rate_hz: float | None = None,
     variable: str | None = None,
     defaults: Defaults | None = None,
@@ -54,7 +54,7 @@ def read_recording(
     `channels` picks channels by name; otherwise the accelerations are taken. `variable` picks an array or a group.
     `rate_hz` overrides the file's rate, while `defaults` only supplies what the file lacks.
     """
-    defaults = defaults or Defaults()
+    defaults, channels = defaults or Defaults(), [channels] if isinstance(channels, str) else channels
     source = Source(Path(path), replace(defaults, variable=variable or defaults.variable))
     with opened(source) as (kind, columns):
         chosen = matching(columns, channels) if channels else accelerations(columns)
@@ -75,7 +75,7 @@ def format_of(path: Path) -> str:
     if kind := next(by_content, None) or next(by_suffix, None):
         return kind
     known = ", ".join(suffixes.split()[0] for _, suffixes in FORMATS.values())
-    raise NotARecording(f"its format is not known. Save it as one of {known}.")
+    raise NotARecording(f"its format is not known. Unpack it if it is compressed, or export it as one of {known}.")
 
 
 @contextmanager

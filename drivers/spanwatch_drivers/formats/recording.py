@@ -76,9 +76,9 @@ class Recording:
         first, stop, _ = slice(first, stop).indices(self.sample_count)
         if (stop - first) * len(self.channels) > MAX_VALUES_AT_ONCE:
             raise InputError(f"{self.path}: {stop - first} samples are too many at once. Read a range, or in chunks.")
-        is_pieced = len(self.pieces) > 1  # a single piece covers everything; several fill whole columns
-        values = np.empty((max(stop - first, 0), len(self.channels)), order="F" if is_pieced else "C")
-        if is_pieced:
+        shape = max(stop - first, 0), len(self.channels)
+        values = np.empty(shape, order="F" if len(self.pieces) > 1 else "C")  # several pieces fill a column each
+        if any(first < piece.offset or piece.offset + piece.series.length < stop for piece in self.pieces):
             values.fill(np.nan)
         with naming(self.path):
             for piece in self.pieces:

@@ -1,11 +1,14 @@
 """What the reader of a format is given, and what it hands back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -80,20 +83,26 @@ class Source:
     is_read_at_once: bool = True  # so what is parsed while it is opened is worth keeping
     resources: ExitStack = field(default_factory=ExitStack)
 
-    def lazily(self, opener: Callable[[], AbstractContextManager[T]]) -> "Lazy[T]":
-        return Lazy(self.resources, opener)
+    def held_open(self, opener: Callable[[], AbstractContextManager[T]]) -> Callable[[], T]:
+        return self.remembered(lambda: self.resources.enter_context(opener()))
+
+    def remembered(self, make: Callable[[], T]) -> Callable[[], T]:
+        """`make`, called when its result is first needed, and again after each release."""
+        held: list[T] = []
+
+        def result() -> T:
+            if not held:
+                held.append(make())
+                self.resources.callback(held.clear)
+            return held[0]
+
+        return result
 
 
-class Lazy(Generic[T]):
-    def __init__(self, resources: ExitStack, opener: Callable[[], AbstractContextManager[T]]) -> None:
-        self._resources, self._opener = resources, opener
-        self._held: list[T] = []
-
-    def __call__(self) -> T:
-        if not self._held:
-            self._held.append(self._resources.enter_context(self._opener()))
-            self._resources.callback(self._held.clear)
-        return self._held[0]
+def rows_of_chunks(first_rows: Sequence[int], chunk: Callable[[int], Array], first: int, stop: int) -> Array:
+    """Rows `first` to `stop` of a file that is parsed a chunk at a time. `first_rows` are where those begin."""
+    numbers = range(bisect_right(first_rows, first) - 1, bisect_right(first_rows, stop - 1))
+    return np.concatenate([chunk(n)[max(first - first_rows[n], 0) : stop - first_rows[n]] for n in numbers])
 
 
 def numbered(count: int) -> tuple[str, ...]:

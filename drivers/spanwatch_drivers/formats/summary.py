@@ -34,11 +34,12 @@ def summarise(recording: Recording) -> Summary:
     counts, means, squares = np.zeros((3, len(recording.channels)))
     for _, values in recording.chunks(raw=True):
         is_gap = np.isnan(values)
-        count = len(values) - is_gap.sum(axis=0)
-        values[is_gap] = 0
-        mean = values.sum(axis=0) / np.maximum(count, 1)
+        gaps = np.nonzero(is_gap) if is_gap.any() else (np.empty(0, int),) * 2
+        count = len(values) - np.bincount(gaps[1], minlength=len(counts))
+        values[gaps] = 0
+        mean = np.einsum("ij->j", values) / np.maximum(count, 1)
         values -= mean
-        values[is_gap] = 0
+        values[gaps] = 0
         share = count / np.maximum(counts + count, 1)
         squares += np.einsum("ij,ij->j", values, values) + (mean - means) ** 2 * counts * share
         means += (mean - means) * share

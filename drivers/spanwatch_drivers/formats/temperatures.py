@@ -9,7 +9,7 @@ import numpy as np
 
 from spanwatch_drivers.formats.cells import is_number
 from spanwatch_drivers.formats.dated import DatedTable
-from spanwatch_drivers.formats.labels import is_counter_name, letters, name_key, temperature_scale, to_m_s2
+from spanwatch_drivers.formats.labels import is_counter_name, is_sensor_label, name_key, temperature_scale, to_m_s2
 from spanwatch_drivers.formats.opening import format_of
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
 from spanwatch_drivers.formats.zones import NO_ZONE, both_passes, moment, to_utc, zone_doubt
@@ -50,9 +50,16 @@ def as_temperature_log(path: Path, channel_names: Sequence[str], defaults: Defau
 class TemperatureLog(DatedTable):
     def __init__(self, path: Path, defaults: Defaults) -> None:
         super().__init__(path, defaults, _REMEDY)
-        self.probes = [column for column in range(len(self.names)) if self._is_probe(column)]
+        numeric = [column for column in range(len(self.names)) if self._is_probe(column)]
+        labels = (c for c in range(len(self.names)) if numeric != [c] and self._is_label(c))
+        self.label = next(labels, None)  # in a log with a row per probe, the column that names it
+        self.probes = [column for column in numeric if column != self.label]
         if not self.probes:
             raise NotARecording(f"it has no column of temperatures. {_REMEDY}")
+
+    def _is_label(self, column: int) -> bool:
+        is_measured = any(is_number(cell) and not cell.isdecimal() for cell in self.file.layout.cells(column))
+        return is_sensor_label(self.names[column]) and not is_measured and not self.units[column]
 
     def _is_probe(self, column: int) -> bool:
         name, unit, cells = self.names[column], self.units[column], self.file.layout.cells(column)
@@ -77,12 +84,13 @@ class TemperatureLog(DatedTable):
         return list(map(Reading, times, table.probe.tolist(), table.celsius.tolist())), doubt
 
     def _probe(self, frame: Any, column: int) -> str | Array:
-        """Its heading. Some logs have a row per probe instead, and name it in a column of its own."""
         heading = self.names[column] or f"probe{self.probes.index(column) + 1}"
-        for other, name in enumerate(self.names):
-            if letters(name) in ("probe", "sensor", "channel") and other != column and len(self.probes) == 1:
-                return np.asarray(frame[other].fillna(heading).astype("str").str.strip())
-        return heading
+        if self.label is None:
+            return heading
+        labels = frame[self.label].astype("str").fillna(heading)
+        spellings: dict[str, str] = {}
+        names = {one: spellings.setdefault(name_key(one), one.strip().removesuffix(".0")) for one in labels.unique()}
+        return np.asarray(labels.map(names) + ("" if len(self.probes) == 1 else f" {heading}"))
 
     def _in_utc(self, times_s: Array) -> tuple[Array, str | None]:
         if self.time.clock == "utc" or not len(times_s):

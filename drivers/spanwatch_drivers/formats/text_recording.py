@@ -2,9 +2,7 @@
 
 import csv
 import re
-from bisect import bisect_right
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -14,14 +12,18 @@ from spanwatch_drivers.formats import title
 from spanwatch_drivers.formats.cells import is_number, numbers
 from spanwatch_drivers.formats.choosing import columns_of, matching
 from spanwatch_drivers.formats.delimited import Delimited
-from spanwatch_drivers.formats.labels import (
-    is_counter_name,
-    is_frequency_axis,
-    is_time_name,
-    letters,
-)
+from spanwatch_drivers.formats.labels import is_counter_name, is_frequency_axis, is_sensor_label, is_time_name
 from spanwatch_drivers.formats.layout import Layout
-from spanwatch_drivers.formats.series import DateOrder, NoRows, NotARecording, Series, Source, numbered, spectrum
+from spanwatch_drivers.formats.series import (
+    DateOrder,
+    NoRows,
+    NotARecording,
+    Series,
+    Source,
+    numbered,
+    rows_of_chunks,
+    spectrum,
+)
 from spanwatch_drivers.formats.stamps import DAY_S, date_orders, likelier_order, order_doubt
 from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column, sample_numbers
 from spanwatch_drivers.formats.timeline import Timeline, is_time_axis
@@ -29,7 +31,6 @@ from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
 _CACHED_BYTES = 2**26  # a file this small is parsed once, and kept
-_SENSOR_LABEL = re.compile(r"(sensor|channel|device|node|axis)(id|name|no)?")
 _REMARKS = re.compile(r"|(comment|note|remark|event|marker|flag)s?|status", re.I)
 
 
@@ -43,7 +44,7 @@ class _Rows:
         self.first_rows = [0]
         self.length = 0
         self._kept: list[Array | None] = []  # per chunk, which rows have a time, if not all do
-        self._cache: Callable[[], dict[int, Array]] = source.lazily(lambda: nullcontext({}))
+        self._cache: Callable[[], dict[int, Array]] = source.remembered(dict)
         self._keeps_all = source.is_read_at_once and source.path.stat().st_size < _CACHED_BYTES
         for offset, text in file.chunks():
             self.offsets.append(offset)
@@ -102,9 +103,7 @@ class _Rows:
         return cache[number]
 
     def read(self, first: int, stop: int) -> Array:
-        chunks = range(bisect_right(self.first_rows, first) - 1, bisect_right(self.first_rows, stop - 1))
-        parts = [self._chunk(n)[max(first - self.first_rows[n], 0) : stop - self.first_rows[n]] for n in chunks]
-        return np.concatenate(parts)
+        return rows_of_chunks(self.first_rows, self._chunk, first, stop)
 
 
 def read_series(source: Source) -> list[Series]:
@@ -160,7 +159,7 @@ def _refuse_a_row_per_sensor(layout: Layout) -> None:
     """Read as one channel, such a table would mix the sensors at several times their rate."""
     for column, heading in enumerate(layout.headings):
         cells = layout.cells(column)
-        if _SENSOR_LABEL.fullmatch(letters(heading)) and 1 < len(set(cells)) < len(cells) / 10:
+        if is_sensor_label(heading) and 1 < len(set(cells)) < len(cells) / 10:
             raise NotARecording(f"it has a row per {heading} and time. Pivot it to a column per channel.")
 
 

@@ -48,6 +48,6 @@ def unit(layout: Layout) -> str | None:
 def with_start(series: Series, layout: Layout, order: DateOrder | None) -> Series:
     stamp = next((found[1] for line in layout.title if (found := _START.search(line)) and DATE.match(found[1])), "")
     try:
-        return replace(series, start=parse_moment(stamp, order))
+        return replace(series, start=parse_moment(re.sub(r", *(?=\d\d?:)", " ", stamp), order))
     except InputError as error:
         return replace(series, start_doubt=str(error))

@@ -1,6 +1,6 @@
 """Universal File Format, sets 58 and 58b, through pyuff, which can only load a set whole."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from spanwatch_drivers.formats.series import (
     NotARecording,
     Series,
     Source,
+    numbered,
     refuse_too_large,
     spectrum,
     truncated,
@@ -69,8 +70,7 @@ def _names(headers: list[dict[str, Any]]) -> list[str]:
     ]
     nodes = [f"{header['rsp_node']}:{direction}" for header, direction in zip(headers, directions, strict=True)]
     axes = [_label(header, "ordinate_axis_lab") for header in headers]
-    counted = [f"ch{number}" for number in range(1, len(headers) + 1)]
-    choices = (entities, titles, points, nodes, axes, counted)
+    choices = (entities, titles, points, nodes, axes, list(numbered(len(headers))))
     return next(names for names in choices if all(names) and len(set(names)) == len(names))
 
 
@@ -81,7 +81,7 @@ def _series(source: Source, file: Any, number: int, header: dict[str, Any], name
             raise truncated(f"{name!r} has {len(stored['data'])} of its {header['num_pts']} samples")
         return {"data": stored["data"], "x": None if header["abscissa_spacing"] else stored["x"]}
 
-    loaded = source.lazily(lambda: nullcontext(load()))
+    loaded = source.remembered(load)
 
     def read(first: int, stop: int) -> Array:
         return np.asarray(loaded()["data"][first:stop, None])
