@@ -1,4 +1,4 @@
-"""Sending a backlog, exporting, backing up, explaining and judging again, each beside a plain way of doing the same.
+"""Sending a backlog and exporting raw data, each beside a plain way of doing the same; judging again; a window's size.
 
 python benchmarks/records.py [DAYS]     # of the sample bridge's results; 30 by default
 """
@@ -27,12 +27,9 @@ from spanwatch.demo.sample import write_sample_site
 from spanwatch.measurement import Measurement, measure
 from spanwatch.pipeline import Pipeline
 from spanwatch.records import export_raw as raw
-from spanwatch.records.backup import back_up
-from spanwatch.records.explain import explain
-from spanwatch.records.export_views import export_view
 from spanwatch.service.archive.reading import samples_of
 from spanwatch.service.events import Events
-from spanwatch.service.publisher import Publisher
+from spanwatch.service.publishing.publisher import Publisher
 from spanwatch.settings.site import Site
 from spanwatch.store.database import reading, value, writing
 from spanwatch.store.outbox import Outbox
@@ -127,14 +124,12 @@ def with_pandas(block: Block, path: Path) -> None:
 
 
 def exports(site: Site, folder: Path) -> dict[str, float]:
-    with (folder / "out.csv").open("w", newline="") as text, (folder / "out.mseed").open("wb") as binary:
+    with (folder / "out.csv").open("w", newline="") as text:
         return {
-            "stiffness_csv_s": timed(lambda: export_view(site, "stiffness", None, None, text)),
             "raw_3h_csv_s": timed(lambda: raw.write_raw_csv(site, raw.raw_blocks(site, None, None), text)),
             "raw_3h_pandas_s": timed(
                 lambda: [with_pandas(b, folder / "p.csv") for b in raw.raw_blocks(site, None, None)]
             ),
-            "raw_3h_miniseed_s": timed(lambda: raw.write_miniseed(site, raw.raw_blocks(site, None, None), binary)),
         }
 
 
@@ -161,8 +156,6 @@ def main(folder: Path, days: int) -> None:
     figures = (
         {"days": days, "database_bytes_a_window": bytes_a_window(site)} | link(site, folder) | exports(site, folder)
     )
-    figures["explain_s"] = timed(lambda: explain(site, START))
-    figures["backup_s"] = timed(lambda: back_up(site, site_file, folder / "backup"))
     figures["redo_s_a_window"] = timed(lambda: redo(site)) / (48 * days)
     OUTPUT.mkdir(exist_ok=True)
     (OUTPUT / "records.json").write_text(json.dumps(figures, indent=1))

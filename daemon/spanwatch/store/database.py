@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -156,6 +157,10 @@ def value(db: Database, sql: str, *parameters: object) -> Any:
     """The first column of the first row, or None."""
     found = db.execute(sql, parameters).fetchall()
     return found[0][0] if found else None
+
+
+def time_value(db: Database, sql: str, *parameters: object) -> datetime | None:
+    return datetime.fromisoformat(text) if (text := value(db, sql, *parameters)) else None
 
 
 def insert(db: Database, table: str, records: Sequence[Mapping[str, object]]) -> int:

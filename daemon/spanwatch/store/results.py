@@ -7,7 +7,7 @@ from typing import Literal
 
 from spanwatch.coverage import Coverage
 from spanwatch.settings.site import Site
-from spanwatch.store.database import Database, first_row, insert, value
+from spanwatch.store.database import Database, first_row, insert, time_value, value
 from spanwatch.strict_json import iso_utc, to_json
 from spanwatch.verdicts import Verdict
 
@@ -52,15 +52,15 @@ def register_setup(db: Database, site: Site) -> int:
 
 
 def last_start(db: Database) -> datetime | None:
-    return _time(value(db, "select max(window_start) from windows"))
+    return time_value(db, "select max(window_start) from windows")
 
 
 def start_before(db: Database, start_utc: datetime) -> datetime | None:
-    return _time(value(db, "select max(window_start) from windows where window_start < ?", iso_utc(start_utc)))
+    return time_value(db, "select max(window_start) from windows where window_start < ?", iso_utc(start_utc))
 
 
 def start_after(db: Database, start_utc: datetime) -> datetime | None:
-    return _time(value(db, "select min(window_start) from windows where window_start > ?", iso_utc(start_utc)))
+    return time_value(db, "select min(window_start) from windows where window_start > ?", iso_utc(start_utc))
 
 
 def count_with_samples(db: Database, since_utc: datetime) -> int:
@@ -132,7 +132,3 @@ def put_on_record(db: Database, start: str, now: datetime, cause: ReplacedCause)
         db.execute(f"insert into replaced_{table} {source} where window_start = ?", (start,))
     db.execute("delete from windows where window_start = ?", (start,))
     db.execute("delete from unused where window_start = ?", (start,))
-
-
-def _time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from spanwatch.store import results
 from spanwatch.store.baselines import LEAP
-from spanwatch.store.database import Database, first_row, value
+from spanwatch.store.database import Database, time_value, value
 from spanwatch.strict_json import iso_utc
 from spanwatch_drivers.wall_clock import is_in_the_future
 
@@ -22,9 +22,9 @@ def is_undoable_leap(db: Database, start_utc: datetime, now: datetime) -> bool:
         return False
     if value(db, "select 1 from baselines where window_start > ?", start):
         return False
-    if (first := _time(db, HAS_RESULTS + "window_start > ? order by 1 limit 1", start)) is None:
+    if (first := time_value(db, HAS_RESULTS + "window_start > ? order by 1 limit 1", start)) is None:
         return last - start_utc > LEAP
-    before = _time(db, HAS_RESULTS + "window_start <= ? order by 1 desc limit 1", start)
+    before = time_value(db, HAS_RESULTS + "window_start <= ? order by 1 desc limit 1", start)
     is_leap = before is None or first - before > LEAP
     return is_leap and is_in_the_future(first, now) and last - first <= LONGEST_WITHDRAWN
 
@@ -40,8 +40,3 @@ def withdraw_after(db: Database, start_utc: datetime, now: datetime) -> None:
             results.note_unused(db, datetime.fromisoformat(window_start), "time_stamp", judged.coverage.seconds)
     for table in ("memories", "measurements", "checkpoints"):
         db.execute(f"delete from {table} where window_start > ?", (start,))
-
-
-def _time(db: Database, sql: str, start: str) -> datetime | None:
-    row = first_row(db, sql, start)
-    return datetime.fromisoformat(row["window_start"]) if row else None
