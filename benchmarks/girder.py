@@ -1,4 +1,4 @@
-"""The girder's accuracy and speed beside PyNiteFEA, its growth with the spans, and the simulator's speed.
+"""The girder's accuracy and speed beside PyNiteFEA, and its growth with the spans.
 
 Times are processor seconds on one core.
 """
@@ -11,15 +11,12 @@ import json
 import sys
 import time
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from spanwatch_drivers.simulated.bridge import Conditions, SimulatedBridge
-from spanwatch_drivers.simulated.deck import DeckPlan
 from spanwatch_models.shapes import mac
 from spanwatch_models.structure.model import GirderModel
 from structure.references import FIVE_SPANS, edge_sensors, pynite_modes
@@ -76,21 +73,10 @@ def population_seconds(spans):
     return build_s + timed(model.modes, damaged(model, RUNS))[1]
 
 
-def simulator():
-    start = datetime(2026, 5, 1, 12, tzinfo=UTC)
-    plan = DeckPlan("main", FIVE_SPANS, tuple(edge_sensors(FIVE_SPANS)), tuple(range(10)), TOP_HZ)
-    bridge = SimulatedBridge([plan], start, Conditions())
-    times = [start + window * timedelta(minutes=30) for window in range(20)]
-    _, samples_s = timed(lambda: [bridge.samples(time_utc, 1800) for time_utc in times])
-    _, modes_s = timed(lambda: [bridge.true_modes(time_utc) for time_utc in times])
-    return {"window_ms": 1e3 * samples_s / len(times), "true_modes_ms": 1e3 * modes_s / len(times)}
-
-
 if __name__ == "__main__":
     results = {
         "beside_pynite": beside_pynite(),
         f"seconds_for_{RUNS}_runs_by_spans": {spans: population_seconds(spans) for spans in (1, 3, 5, 7, 10, 20)},
-        "simulator": simulator(),
     }
     OUTPUT.parent.mkdir(exist_ok=True)
     OUTPUT.write_text(json.dumps(results, indent=2))

@@ -14,6 +14,7 @@ from timed import command, function, made
 
 # size: (folder, spans, channels a span)
 BRIDGES = {"small": ("three", 3, 2), "large": ("seven", 7, 3), "tenfold": ("twenty", 20, 5)}
+MOST_PLACED = 40
 PLACES = ((0.25, 5), (0.7, -5), (0.5, 5), (0.25, -5), (0.75, 5))  # the share of the span, and the offset in metres
 SITE = """[site]
 id = "{name}"
@@ -82,8 +83,8 @@ def girder_cases(site, size, given, channels):
     yield command("model modes", size, given, site)
     yield command("model calibrate", size, given, site, measured, "--force")
     yield command("model layout", size, given, site)
-    if size != "tenfold":
-        yield command("model layout --sensors", size, given, channels, site, "--no-sobol")
+    placed = min(channels, MOST_PLACED)
+    yield command("model layout --sensors", size, f"{given}, {placed} placed", placed, site, "--no-sobol")
     yield command("model sample", size, given, site)
     yield command("model build", size, given, site)
     path = built(site)
@@ -101,7 +102,8 @@ def population_cases(site):
     for size, runs in (("small", 32), ("large", 256), ("tenfold", 2560)):
         table = made(site.with_name(f"runs-{runs}.csv"), partial(write_runs, site, runs, 14))
         arguments = f"3 spans, {runs:,} runs", site, table, "--out", site.with_name("from-runs.onnx")
-        yield command("model transfer", size, *arguments)
+        source = [] if size == "small" else ["--source", built(site)]  # or it first makes that from the girder
+        yield command("model transfer", size, *arguments, *source)
         if size == "large":
             yield command("model train", size, *arguments)
     yield command("model train", "small", "3 spans, the girder", site, "--out", site.with_name("trained.onnx"))

@@ -208,6 +208,7 @@ def test_exports_give_the_same_population(bridge, rows, tmp_path, program):
         ("nodes.csv", lambda text: text.replace("A6", "A5"), "A6 has no row"),
         ("nodes.csv", lambda text: text.replace("A6", "B6"), "'B6' is none of the deck's channels"),
         ("nodes.csv", lambda text: text.replace("U3", "up"), "give A1 a direction"),
+        ("nodes.csv", lambda text: text.replace("-2", "#REF!", 1), "a number as its factor"),
     ],
 )
 def test_what_an_export_lacks_is_named(bridge, rows, tmp_path, name, spoil, complaint):

@@ -11,6 +11,7 @@ import numpy as np
 from spanwatch.modelling.columns import as_names, as_numbers, find_column, in_file, plain_name, require_columns
 from spanwatch.modelling.fe_tables import DIRECTIONS, FREQUENCY, SAP_DIRECTIONS, Key, read_results
 from spanwatch.modelling.populations import listing_of, runs_and_factors
+from spanwatch_drivers.formats.cells import is_blank
 from spanwatch_drivers.formats.delimited import SPREADSHEETS
 from spanwatch_drivers.formats.labels import letters, name_key
 from spanwatch_drivers.formats.tables import read_table
@@ -63,6 +64,9 @@ def read_node_map(path: Path, channels: Sequence[str]) -> list[Term]:
         columns = map(as_names, require_columns(table, names, "channel, node and direction, and may have factor"))
         factor = find_column(table, "factor")
         factors = np.ones(len(table)) if factor is None else as_numbers([factor.fillna(1)])[:, 0]
+        if factor is not None and factor.isna().any():  # an empty cell means 1, but #REF! does not
+            for cell in filter(letters, filter(is_blank, read_table(path, verbatim=True)[factor.name].dropna())):
+                raise InputError(f"a row has {cell!r} in place of a number as its factor. Correct it.")
         known, terms = [name_key(plain_name(channel)) for channel in channels], []
         for channel, joint, direction, scale in zip(*columns, factors, strict=True):
             if name_key(channel) not in known:

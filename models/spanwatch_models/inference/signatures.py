@@ -6,6 +6,7 @@ import numpy as np
 
 from spanwatch_models.arrays import Array, Mask
 from spanwatch_models.inference.calibration import STEP, Calibration
+from spanwatch_models.inference.following import follow
 from spanwatch_models.modal.tracking import References
 from spanwatch_models.novelty.features import features
 from spanwatch_models.novelty.noise import Sensitivities
@@ -80,7 +81,8 @@ class ModelSignatures(Signatures):
         self._surrogate, self._calibration = surrogate, calibration
         self._channels = np.flatnonzero(live)
         self._gains = np.exp(calibration.log_gains[live]).astype(np.float32)
-        (self._sound_hz,), (self._sound_shapes,) = self._evaluate(np.zeros((1, len(self.parameters))))
+        (log_hz,), (shapes,) = self._at_sensors(surrogate.evaluate(calibration.log_factors[None]))
+        self._sound_hz, self._sound_shapes = log_hz[calibration.columns], unit(shapes[calibration.columns])
         self._signs = self._signs_of(self._sound_shapes)
 
     def sensitivities(self) -> Sensitivities:
@@ -101,7 +103,8 @@ class ModelSignatures(Signatures):
         labels = [self._surrogate.labels[column] for column in self._calibration.columns]
         columns = np.array([girder.labels.index(label) if label in girder.labels else 0 for label in labels])
         masses = np.vstack([np.ones(mass_factors.shape[1]), mass_factors])
-        log_hz, shapes = self._at_sensors(girder.modes(np.exp(self._calibration.log_factors), masses), columns)
+        log_hz, shapes = self._at_sensors(girder.modes(np.exp(self._calibration.log_factors), masses))
+        log_hz, shapes = follow(log_hz, shapes, columns, unit(shapes[0, columns]))
         shapes *= np.where(np.sum(shapes * shapes[0], axis=2, keepdims=True) < 0, -1, 1)
         moved = self._moved(log_hz[1:] - log_hz[0], (shapes[1:] - shapes[0]) * self._signs_of(shapes[0]))
         return features(*moved, self.origin).reshape(len(mass_factors), -1)
@@ -112,16 +115,12 @@ class ModelSignatures(Signatures):
     def _moved(self, in_log_hz: Array, in_shapes: Array) -> tuple[Array, Array]:
         return self.origin.log_hz + in_log_hz * self.watched, self.origin.shapes + in_shapes * self.watched[:, None]
 
-    def _evaluate(self, log_factors: Array) -> tuple[Array, Array]:
-        modes = self._surrogate.evaluate(self._calibration.log_factors + log_factors)
-        return self._at_sensors(modes, self._calibration.columns)
-
-    def _at_sensors(self, modes: ModelModes, columns: Array) -> tuple[Array, Array]:
-        shapes = modes.shapes[:, columns[:, None], self._channels] * self._gains
-        return np.log(modes.frequencies_hz[:, columns]), unit(shapes)
+    def _at_sensors(self, modes: ModelModes) -> tuple[Array, Array]:
+        return np.log(modes.frequencies_hz), modes.shapes[:, :, self._channels] * self._gains
 
     def _modes(self, log_factors: Array) -> tuple[Array, Array]:
-        log_hz, shapes = self._evaluate(log_factors)
+        modes = self._surrogate.evaluate(self._calibration.log_factors + log_factors)
+        log_hz, shapes = follow(*self._at_sensors(modes), self._calibration.columns, self._sound_shapes)
         return self._moved(log_hz - self._sound_hz, (shapes - self._sound_shapes) * self._signs)
 
     def _weather(self) -> Array:

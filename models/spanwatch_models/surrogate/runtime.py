@@ -17,6 +17,7 @@ from spanwatch_models.surrogate.solved import GIRDER_KEY, SolvedGirder
 INPUT = "log_factors"
 OUTPUTS = ["frequencies_hz", "shapes"]
 ROWS_PER_CALL = 1024  # larger batches leave the processor's cache
+SOLVED_ROWS_PER_CALL = 128  # a long girder's shapes are large
 
 
 class Surrogate:
@@ -66,9 +67,10 @@ class Surrogate:
     def evaluate(self, log_factors: Array) -> ModelModes:
         """The modes, in float32, for the logarithms of all factors, (batch, parameters). Nothing is checked."""
         rows = np.ascontiguousarray(log_factors, dtype=np.float32)
-        if len(rows) <= ROWS_PER_CALL:
+        batch = SOLVED_ROWS_PER_CALL if self.solved_girder else ROWS_PER_CALL
+        if len(rows) <= batch:
             return self._run(rows)
-        parts = [self._run(rows[start : start + ROWS_PER_CALL]) for start in range(0, len(rows), ROWS_PER_CALL)]
+        parts = [self._run(rows[start : start + batch]) for start in range(0, len(rows), batch)]
         return ModelModes(
             np.concatenate([part.frequencies_hz for part in parts]), np.concatenate([part.shapes for part in parts])
         )
