@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 from long_record import fill
@@ -15,7 +14,12 @@ from timed import command, function, made
 from timed.model import write_site
 from timed.views import to_first_page
 
-TEN_YEARS = timedelta(days=3652)
+TEN_YEARS_DAYS = 3652
+SIMULATED = """
+from datetime import UTC, datetime
+site, start = spanwatch.load_site({!r}), datetime(2026, 8, 3, 15, tzinfo=UTC)
+bridge = site.simulation.simulate(site, start)
+"""
 
 
 def cases(folder):
@@ -34,6 +38,9 @@ def cases(folder):
         yield command("check", size, given, site_file)
         yield function("check_site", size, given, "", f"spanwatch.check_site({str(site_file)!r})")
         yield function("load_site", size, given, "", f"spanwatch.load_site({str(site_file)!r})")
+        setup = SIMULATED.format(str(site_file))
+        simulation = function("load_site", size, f"30 min of {given}", setup, "bridge.samples(start, 1800)")
+        yield replace(simulation, name="simulated samples()")
 
     (records := folder.parent / "records").mkdir(exist_ok=True)
     old = made(records / "ten-years", make_old_site) / "site.toml"
@@ -60,4 +67,4 @@ def make_old_viaduct(folder):
     fill(site, windows=48, modes=3)
     with writing(site.data_dir) as db:
         for table in ("windows", "deck_windows"):
-            repeat_rows(db, table, range(-TEN_YEARS.days, 0))
+            repeat_rows(db, table, range(-TEN_YEARS_DAYS, 0))

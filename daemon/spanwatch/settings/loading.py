@@ -28,15 +28,16 @@ def load_settings(path: str | Path, model: type[Settings], if_missing: str) -> S
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         if SPANS_WITH_DECIMAL_COMMAS.match(line):
-            raise _refusal(path, [(number, "spans_m seems to have decimal commas; write it like [20, 27.5, 20]")])
+            cause = "spans_m seems to have decimal commas; write it like [20, 27.5, 20], with a space after every comma"
+            raise _refusal(path, [(number, cause)])
     try:
         return model.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
     except tomllib.TOMLDecodeError as error:
         raise _refusal(path, [in_syntax(error, lines)]) from error
     except ValidationError as error:
         raise _refusal(path, in_values(error, lines, model)) from error
-    except RecursionError:
-        raise InputError(f"{path}: its brackets are nested hundreds deep.") from None
+    except (RecursionError, ValueError) as error:  # Python's own limits on depth and on digits
+        raise InputError(f"{path}: its brackets are nested too deep, or a number is too long.") from error
 
 
 def _read(path: Path, kind: str, if_missing: str) -> str:

@@ -1,5 +1,7 @@
-"""Says where a file of settings is wrong, and why, in the terms of its writer. No text value is quoted: it may be a
-password that was put in the wrong place."""
+"""Says where a file of settings is wrong, and why, in the terms of its writer.
+
+The line itself is never quoted: it may hold a password that was put in the wrong place.
+"""
 
 import re
 from collections import Counter
@@ -14,6 +16,7 @@ from pydantic_core import ErrorDetails
 Key = tuple[int | str, ...]  # ("channels", 0, "name")
 Mistake = tuple[int | None, str]  # its line, and its cause
 
+LONGEST_LINE = 1000  # characters in which a slip is looked for
 HEADING = re.compile(r"\s*(\[\[?)\s*([\w.-]+)\s*\]")
 ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 SLIPS = {  # on a line that is no TOML; the first that is found there names the cause
@@ -39,16 +42,23 @@ REPEATS = {  # by the start of tomllib's message
     "Cannot overwrite": "this key or table is given twice; remove one, or add the heading that should part them",
     "Cannot declare": "this table is given twice; merge the two, or write [[double brackets]] for each entry of a list",
 }
+UNCLOSED = {  # likewise
+    "Unclosed array": "a list on this line or above it lacks a comma, or its closing ]",
+    "Illegal character '\\n'": "a closing quote is missing",
+}
 CAUSES = {  # in the terms of TOML, where pydantic's are those of Python
     "missing": "is missing",
     "model_type": "must be a table of keys, under a heading such as [site] or [[channels]]",
     "tuple_type": "must be a list: values in square brackets, like [2], or tables under [[double brackets]]",
     "string_type": "must be text in quotes",
+    "path_type": "must be a path in quotes",
     "string_too_short": "is empty",
     "string_too_long": "has over {max_length} characters",
-    "too_short": "needs at least {min_length} of its entries",
+    "too_short": "has {actual_length} entries, and needs {min_length}",
     "too_long": "has {actual_length} entries, and the limit is {max_length}",
     "float_parsing": "must be a number like 27.5, with no quotes, comma or unit",
+    "int_from_float": "must be a whole number",
+    "int_parsing": "must be a whole number",
     "greater_than": "must be above {gt:g}",
     "greater_than_equal": "must be at least {ge:g}",
     "less_than": "must be below {lt:g}",
@@ -61,9 +71,10 @@ CAUSES = {  # in the terms of TOML, where pydantic's are those of Python
 def in_syntax(error: TOMLDecodeError, lines: list[str]) -> Mistake:
     found = re.fullmatch(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", str(error), re.DOTALL)
     message, number = (found[1], int(found[2] or len(lines))) if found else (str(error), len(lines))
-    line = re.sub(r"""\s#[^"']*$""", "", lines[number - 1])
+    line = re.sub(r"""\s#[^"']*$""", "", lines[number - 1][:LONGEST_LINE])
     causes = [cause for start, cause in REPEATS.items() if message.startswith(start)]
     causes += [cause for slip, cause in SLIPS.items() if re.search(slip, line)]
+    causes += [cause for start, cause in UNCLOSED.items() if message.startswith(start)]
     return number, causes[0] if causes else f"it is not valid TOML ({message.lower()})"
 
 

@@ -201,11 +201,19 @@ class Site(Section):
                 raise ValueError(f"channel {channel.name!r}: deck must be the id of one of the [[decks]] {deck_ids}")
         for structure in self.structures:
             _check_channels(self.channels, structure, cut[structure.id])
+        return self
+
+    @model_validator(mode="after")
+    def _check_parameters(self) -> Self:
         for deck in self.all_decks:
             for name in {p.name.casefold() for p in deck.model.parameters} & {*map(str.casefold, deck.channel_names)}:
                 raise ValueError(f"{name!r} is both a parameter and a channel; a population needs a column for each")
             if deck.bridge and deck.model.parameters:
                 raise ValueError("model.parameters take the place of a girder's regions; remove them or [bridge]")
+        return self
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
         check_probes(self.probes, [thermometer.name for thermometer in self.nidaqmx.thermometers])
         if self.acquisition.driver == "simulated":
             self.simulation.check(self)

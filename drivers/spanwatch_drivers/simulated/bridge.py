@@ -27,16 +27,16 @@ THERMOMETER_NOISE_C = 0.1
 class Conditions:
     """All that the decks of a site share."""
 
-    seed: int = 0
-    rate_hz: float = 100.0  # a whole number of samples in 10 s
-    scatter: float = 1.0  # 0 builds the bridge exactly as drawn
-    pier_coupling: float = 0.01
-    vehicles_per_hour: float = 600.0  # by day
-    noise_m_s2_per_root_hz: float = 3e-5
-    thermometers: tuple[str, ...] = ("air",)  # of "air" and "deck"
-    climate: Climate = Climate()  # noqa: RUF009 (it is frozen)
-    spells: tuple[Spell, ...] = ()
-    faults: tuple[SensorFault | Swap, ...] = ()
+    seed: int
+    rate_hz: float  # a whole number of samples in 10 s
+    scatter: float  # 0 builds the bridge exactly as drawn
+    pier_coupling: float
+    vehicles_per_hour: float  # by day
+    noise_m_s2_per_root_hz: float
+    thermometers: tuple[str, ...]  # of "air" and "deck"
+    climate: Climate
+    spells: tuple[Spell, ...]
+    faults: tuple[SensorFault | Swap, ...]
 
 
 class SimulatedBridge:

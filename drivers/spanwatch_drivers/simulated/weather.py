@@ -18,11 +18,11 @@ REFERENCE_C, KNEE_C, FROST_DEPTH_C = 15.0, 1.0, 6.0
 
 @dataclass(frozen=True)
 class Climate:
-    mean_c: float = 14.0
-    seasonal_c: float = 8.0  # amplitude; negative in the southern hemisphere
-    daily_c: float = 4.0  # amplitude
-    fronts_c: float = 2.5  # standard deviation
-    lag_hours: float = 3.0  # of the deck behind the air
+    mean_c: float
+    seasonal_c: float  # amplitude; negative in the southern hemisphere
+    daily_c: float  # amplitude
+    fronts_c: float  # standard deviation
+    lag_hours: float  # of the deck behind the air
 
 
 @dataclass(frozen=True)
