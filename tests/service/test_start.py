@@ -66,6 +66,14 @@ def test_a_login_that_cannot_work_is_refused(tmp_path, table, named):
     assert named in refusal(plain_site(tmp_path, table))
 
 
+def test_a_window_too_large_for_memory_is_refused(tmp_path):
+    site_file = simulated_site(tmp_path)
+    text = site_file.read_text().replace("window_minutes = 10", "window_minutes = 1440")
+    site_file.write_text(text.replace("rate_hz = 25", "rate_hz = 1000"))
+
+    assert "864,000,000 values" in refusal(site_file)
+
+
 def test_the_simulator_without_a_girder_is_refused(tmp_path):
     assert "[bridge]" in refusal(plain_site(tmp_path, acquisition='driver = "simulated"'))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from spanwatch.settings.hardware import require_nidaqmx
 from spanwatch.settings.probes import lines_of
 from spanwatch.settings.site import Site
+from spanwatch_drivers.formats.recording import MAX_VALUES_AT_ONCE
 from spanwatch_drivers.probes.lines import Line
 from spanwatch_drivers.protocol import Driver
 from spanwatch_models.errors import InputError
@@ -18,9 +19,16 @@ class Source:
     is_live: bool = False  # it cannot wait for the analysis, and the wall clock closes its windows
     gives_once: bool = False  # it takes an item as stored when the next is asked for, and may leave a window open
     is_ni: bool = False  # it has thermometers of its own, and a library that only the child should load
+    rate_hz: Callable[[Site], float] = lambda site: 0  # if the site file tells it
 
     def check(self, site: Site) -> None:
         """Refuse settings that cannot work, and a missing extra."""
+        values = self.rate_hz(site) * len(site.channels) * site.acquisition.window.total_seconds()
+        if values > MAX_VALUES_AT_ONCE:
+            raise InputError(
+                f"A window would hold {values:,.0f} values, and at most {MAX_VALUES_AT_ONCE:,} (4 GB) can be analysed. "
+                "Lower acquisition.window_minutes or rate_hz."
+            )
         lines_of(site.probes)
         if self.is_ni:
             require_nidaqmx()
@@ -41,8 +49,16 @@ def _open_folder(site: Site) -> Driver:
 
 
 SOURCES = {
-    "simulated": Source(lambda site: site.simulation.open(site), stall_s=120),
-    "nidaqmx": Source(lambda site: site.nidaqmx.open(site.channels), stall_s=60, is_live=True, is_ni=True),
+    "simulated": Source(
+        lambda site: site.simulation.open(site), stall_s=120, rate_hz=lambda site: site.simulation.rate_hz
+    ),
+    "nidaqmx": Source(
+        lambda site: site.nidaqmx.open(site.channels),
+        stall_s=60,
+        is_live=True,
+        is_ni=True,
+        rate_hz=lambda site: site.nidaqmx.rate_hz,
+    ),
     "folder": Source(_open_folder, stall_s=1800, gives_once=True),  # a day-long text file takes minutes to open
 }
 
