@@ -66,6 +66,7 @@ def test_a_change_of_any_size_is_named_by_its_pattern_or_not_at_all(table, perce
         "mode,frequency_hz,Arch,Deck\n1,0.8,0%,-0.5%\n2,1.1,-1%,0%\n",
         "mode,intact,Arch,Deck\n1,2.0,2.0,1.99\n2,4.0,3.96,4.0\n",
         "Mode,Arch,Deck\nMode 2,-1,0\nMode 1,0,-0.5\n",
+        "Arch,Deck,mode,Remarks\n0,-0.5,1,checked\n-1,0,2,\n",
         "column,Arch,Deck\nf_b,-1,0\nF_A,0,-0.5\n",
     ],
 )

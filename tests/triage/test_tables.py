@@ -27,7 +27,7 @@ def bridges(tmp_path, text):
 
 
 def test_a_table_as_a_spreadsheet_saves_it_reads_as_the_clean_one(frame, tmp_path):
-    saved = frame.assign(Bauwerk_Nr=np.arange(150) * 7, file=[f"run{n}.inp" for n in range(150)], remarks=None, hours=3)
+    saved = frame.assign(Bauwerk_Nr=np.arange(150) * 7, file=[f"run{n}.inp" for n in range(150)], remarks="ok", hours=3)
     saved.loc[5, "remarks"], saved.loc[::2, "stirrups"] = "slow", saved["stirrups"].str.upper()
     text = saved.rename(columns=str.title).to_csv(sep=";", decimal=",", index=False)
     (tmp_path / "saved.csv").write_text(f"Our analyses\n\n{text}", encoding="utf-16")
@@ -81,6 +81,10 @@ def test_too_few_rows_and_a_missing_target_are_refused(frame):
 
 def test_a_numbered_name_is_no_comment_and_a_total_is_no_bridge(tmp_path):
     assert bridges(tmp_path, "# Ours\nid,load\n#1,2\n# check this\n#2,3\n3,1\nTotal,6\n").names == ["#1", "#2", "3"]
+
+
+def test_a_name_is_one_line_with_no_control_code(tmp_path):
+    assert bridges(tmp_path, 'name,load\n"Mill\nLane\x1b",2\nOld\xa0Ford,3\n').names == ["Mill Lane", "Old Ford"]
 
 
 def test_a_portfolio_keeps_its_ids_and_says_which_columns_did_not_match(tmp_path):

@@ -39,9 +39,8 @@ def read_scenarios(path: str | Path, columns: Sequence[str] = ()) -> Scenarios:
     """`columns` are a history's modes. The table may name them, in place of their numbers."""
     table = read_table(path)
     with naming(Path(path)):
-        keys = {heading: letters(split_unit(heading)[0]) for heading in table}
-        labels = [heading for heading in table if _LABEL.fullmatch(keys[heading]) or heading == table.columns[0]]
-        intact = [heading for heading in table if _INTACT.fullmatch(keys[heading])]
+        labels = [heading for heading in table if _describes_modes(table[heading], heading == table.columns[0])]
+        intact = [heading for heading in table if _INTACT.fullmatch(letters(split_unit(heading)[0]))]
         headings = [heading for heading in table if heading not in labels + intact]
         if not 0 < len(headings) <= MAX_SCENARIOS or len(table) < 2:
             raise InputError(f"it needs two modes or more, and from 1 to {MAX_SCENARIOS} scenarios. {_FORM}")
@@ -51,6 +50,14 @@ def read_scenarios(path: str | Path, columns: Sequence[str] = ()) -> Scenarios:
         percent = 100 * (values / intact_hz - 1) if (intact_hz > 0).all() else values
         _check_shifts(headings, percent)
         return Scenarios(tuple(split_unit(heading)[0] for heading in headings), modes, np.log1p(percent / 100))
+
+
+def _describes_modes(column: Any, is_first: bool) -> bool:
+    """By its heading, because it holds only words, or because it comes first and counts the modes."""
+    cells = [str(cell) for cell in column.dropna()]
+    is_words = bool(cells) and not any(re.match(r"\W*\d", cell) for cell in cells)
+    is_counted = is_first and (column.dtype.kind not in "fiu" or all(map(_mode_number, cells)))
+    return bool(_LABEL.fullmatch(letters(split_unit(column.name)[0])) or is_words or is_counted)
 
 
 def _numbers(table: Any, heading: str) -> Array:

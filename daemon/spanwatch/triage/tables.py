@@ -17,6 +17,8 @@ MAX_FEATURES = 100
 MAX_TARGETS = 12
 DESIGN, REFINED = "plan_stage", "refined"  # the column by which a plan marks its rows
 _FACTOR_HEADING = re.compile(r"η|eta(?![a-z])", re.IGNORECASE)
+_REMARKS_HEADING = re.compile(r"(remark|comment|note)s?", re.IGNORECASE)
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")  # a name is printed on one line, and steers no terminal
 _UNIT = re.compile(
     r"\s*[(\[].*[)\]]$|[ _]([mck]?m[2-4²³]?|ft|in|[km]?n(_?m[23]?)?|[kmg]pa|[kp]si|kips?|t|kg|deg|percent|%)$",
     re.IGNORECASE,
@@ -87,6 +89,8 @@ def _why_no_input(column: Column, least_filled: float) -> str:
         return "it names the rows"
     if _FACTOR_HEADING.match(column.name):
         return "by its name it is a compliance factor"
+    if _REMARKS_HEADING.fullmatch(column.name):
+        return "it holds remarks"
     if column.is_filled.mean() <= least_filled:
         return "most of it is empty"
     if count > MAX_CATEGORIES and not column.is_numeric:
@@ -137,7 +141,7 @@ def read_bridges(table: Table, inputs: Sequence[Input], id_column: str | None) -
     used = {column.name for column in found if column}
     spare = [column for column in table.columns if column.name not in used]
     named_by = table.require(id_column) if id_column else _name_column(spare)
-    cells = named_by.cells.tolist() if named_by else [""] * len(table)
+    cells = [_BREAKS.sub(" ", cell).strip() for cell in named_by.cells] if named_by else [""] * len(table)
     absent = [each.name for each, column in zip(inputs, found, strict=True) if each.width and not column]
     unused = [column.name for column in spare if column is not named_by]
     _refuse_other_units(table.origin, absent, [column.name for column in spare if column.is_numeric])
