@@ -70,13 +70,14 @@ def test_an_outage_that_spreads_pages_again_only_when_it_has_doubled(region):
     assert region.titles() == ["3 bridges are silent", "6 bridges are silent (escalated)"]
 
 
-def test_a_site_that_falls_silent_later_has_its_own_page(region):
+def test_a_site_that_falls_silent_later_has_its_own_page_and_line_in_the_log(region, caplog):
     region.down = {0, 1}
     region.play(180)
     region.down.add(5)
     region.play(70)
 
     assert region.titles() == ["2 bridges are silent", "s05 is silent"]
+    assert caplog.messages[-1] == "Outage 2: s05 is silent"
 
 
 def test_it_repeats_until_it_is_acknowledged(region):

@@ -59,6 +59,7 @@ def test_a_period_with_no_data_claims_nothing(spring, tmp_path):
 
     assert (summary["state"], summary["availability"]) == (None, 0)
     assert "Nothing can be said of the bridge" in text
+    assert "has no data" in run("report", spring, "--from", "2026-04-02 13:00", "--out", tmp_path / "r.html").output
 
 
 def test_the_silence_of_a_daemon_counts_against_the_availability(tmp_path):
@@ -83,7 +84,7 @@ def test_each_deck_counts_in_the_availability_and_one_with_an_alarm_is_shown_fir
 def test_the_default_file_is_named_after_the_site_and_the_last_day(spring, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    assert run("report", spring).exit_code == 0
+    assert "last verdict, of 2 Apr 2026 11:30 CEST, is normal" in run("report", spring).output
     assert [path.name for path in tmp_path.iterdir()] == ["weir-2026-04-02.html"]
 
 

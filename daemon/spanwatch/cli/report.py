@@ -17,11 +17,11 @@ def command(site_file: Path, since: str | None, until: str | None, out: Path | N
     """Write one self-contained HTML file for a period, fit to print and send to the owner."""
     from spanwatch.settings.site import load_site
     from spanwatch.times import typed_time
-    from spanwatch.web.report import write_report
+    from spanwatch.web.report import summary_lines, write_report
 
     site = load_site(site_file)
     summary = write_report(site, out, typed_time(site, since, "--from"), typed_time(site, until, "--until", True))
     if as_json:
         print_json(summary)
     else:
-        click.echo(f"Wrote {summary.path}, for {summary.start} to {summary.end}.")
+        click.echo("\n".join(summary_lines(summary, site.site.timezone)))

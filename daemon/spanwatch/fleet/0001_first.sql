@@ -9,7 +9,6 @@ create table site_records (
     silent_s real not null,
     heard text,
     online integer,
-    online_since text,
     stream integer,
     messages integer not null default 0,
     repeats integer not null default 0,

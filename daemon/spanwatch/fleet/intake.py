@@ -89,8 +89,7 @@ class Intake:
         if not delivery.is_retained and body.get("online", True):  # a last will is the broker speaking
             site["heard"] = now
         if name == "status":
-            if site["online"] != body["online"]:
-                site.update(online=body["online"], online_since=now)
+            site["online"] = body["online"]
         elif arrival := streams.admit(self._db, site, body["stream"], body["seq"], delivery.is_retained, now):
             self._filing.file(name, body, arrival)
             site["messages"] += 1

@@ -8,7 +8,7 @@ from spanwatch.store.database import Database, Row, first_row, insert, value
 from spanwatch_models.errors import InputError
 
 FROM_MESSAGES = (
-    *("heard", "online", "online_since", "stream", "messages", "repeats", "name", "latitude_deg", "longitude_deg"),
+    *("heard", "online", "stream", "messages", "repeats", "name", "latitude_deg", "longitude_deg"),
     *("window_s", "has_layout", "stale_after_s", "version", "problems", "window_start", "state", "reason"),
 )
 

@@ -1,8 +1,9 @@
 """The report of a period: one HTML file with no script and no link, whose figures are those of the page."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from spanwatch.web.source import Source
 from spanwatch.web.standing import concern_the_bridge, read_alerts
 from spanwatch.web.templating import TEMPLATES, write_document
 from spanwatch.web.view import View
+from spanwatch.web.words import moment
 from spanwatch_models.errors import InputError
 
 DEFAULT_LENGTH = timedelta(days=30)
@@ -72,6 +74,16 @@ def write_report(
             version=version("spanwatch"),
         )
     return summary
+
+
+def summary_lines(summary: Summary, zone: tzinfo) -> Iterator[str]:
+    yield f"Wrote {summary.path}, for {moment(summary.start, zone)} to {moment(summary.end, zone)}."
+    if summary.window_start is None:
+        yield "The period has no data. Choose another with --from and --until; `spanwatch status` dates the newest."
+        return
+    yield f"Its last verdict, of {moment(summary.window_start, zone)}, is {summary.state}: {summary.reason}"
+    if summary.stale:
+        yield "The data end before the period does."
 
 
 def _view(source: Source, bridge: Bridge, start: datetime | None, end: datetime | None) -> View:
