@@ -25,6 +25,11 @@ from spanwatch import read_recording
 DOTTED = "%d.%m.%Y %H:%M:%S.%f"
 
 
+def with_spanwatch(path):
+    with read_recording(path) as recording:
+        return recording.read()
+
+
 def pandas_dated(path, spelling):
     frame = pd.read_csv(path)
     return pd.to_datetime(frame.pop("time (UTC)"), format=spelling), frame.to_numpy()
@@ -70,8 +75,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name, (write, alone) in CASES.items():
             write(path := Path(scratch, name))
-            own_s = cpu_s(lambda path: read_recording(path).read(), path)
-            results[name] = {"spanwatch_s": own_s, "library_s": cpu_s(alone, path)}
+            results[name] = {"spanwatch_s": cpu_s(with_spanwatch, path), "library_s": cpu_s(alone, path)}
             print(name, results[name], flush=True)
     output = Path(__file__).with_name("output")
     output.mkdir(exist_ok=True)

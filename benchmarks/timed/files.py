@@ -66,7 +66,7 @@ def cases(folder):
     ):
         path = made(folder / f"log-{days}.csv", partial(write_log, days=days))
         yield Case("a temperature log", size, given, [sys.executable, "-c", READ_LOG, str(path)])
-    for size, count in (("small", 10), ("large", 200), ("tenfold", 2000)):
+    for size, count in (("small", 10), ("large", 100), ("tenfold", 1000)):
         path = made(folder / f"incoming-{count}", partial(write_minutes, count=count))
         given = f"{count:,} one-minute files"
         yield Case("the folder driver's backlog", size, given, [sys.executable, "-c", EMPTY_FOLDER, str(path)])

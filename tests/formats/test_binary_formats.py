@@ -14,7 +14,8 @@ from nptdms import ChannelObject, TdmsWriter
 
 from formats.samples import NAMES, RATE_HZ, START, G, noise, saved, table, write_npz
 from spanwatch import InputError, read_recording
-from spanwatch_drivers.formats import lvm, matlab
+from spanwatch_drivers.formats.readers import lvm, matlab
+from spanwatch_drivers.formats.readers import tdms as tdms_reader
 from spanwatch_drivers.formats.series import Defaults
 from spanwatch_drivers.formats.summary import summarise
 
@@ -284,3 +285,20 @@ def test_a_compressed_mat_file_is_judged_by_its_unpacked_size(tmp_path, monkeypa
 
     with pytest.raises(InputError, match=r"holds 2 MB.*-v7.3"):
         read_recording(tmp_path / "day.mat")
+
+
+@pytest.mark.parametrize("long_segment_bytes", [100, 2**27])
+def test_an_interleaved_tdms_file_is_read_in_any_order(tmp_path, monkeypatch, long_segment_bytes):
+    monkeypatch.setattr(tdms_reader, "_LONG_SEGMENT_BYTES", long_segment_bytes)
+    path, content = tmp_path / "record.tdms", b""
+    for part in np.array_split(SAMPLES, 20):
+        with TdmsWriter(path) as writer:
+            writer.write_segment([ChannelObject("deck", name, part[:, i]) for i, name in enumerate(NAMES)])
+        segment = bytearray(path.read_bytes())
+        segment[4] |= 0x20  # the library reads interleaved segments, but writes none
+        content += segment[: -part.nbytes] + part.tobytes()
+    path.write_bytes(content)
+
+    with read_recording(path, rate_hz=RATE_HZ) as recording:
+        for first, stop in [(950, 1250), (1240, 2000), (0, 1), (100, 200), (1999, 2000), (0, 2000)]:
+            assert np.array_equal(recording.read(first, stop), SAMPLES[first:stop])

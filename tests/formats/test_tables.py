@@ -29,8 +29,11 @@ def facts(readings):
         "Date,Time,air [°F],Humidity [%]\n10/14/2025,11:30 AM,22.1,80\n10/14/2025,12:30 PM,50,70\n",
         "timestamp\tair\n\tK\n1760434200\t267.65\n1760437800\t283.15\n",
         "time,air\n2025-10-14 12:30,10 °C\n2025-10-14 11:30,−5.5 °C\n2025-10-14 11:30,−5.5 °C\n",
-        "time,air,rh\n2025-10-14 11:30,-5.5,3\n2025-10-14 11:40,-127,3\n2025-10-14 11:50,,3\n2025-10-14 12:30,10,3",
+        "time,air,rh\n2025-10-14 11:30,-5.5,3\n2025-10-14 11:40,-9999,3\n2025-10-14 11:50,,3\n2025-10-14 12:30,10,3",
         "time,sensor,value\n2025-10-14 11:30,air,-5.5\n2025-10-14 12:30,air,10\n",
+        "time,location,value\n2025-10-14 11:30,air,-5.5\n2025-10-14 12:30,Air ,10\n",
+        "Year,Month,Day,Hour,Min,air（°F）\n2025,10,14,11,30,22.1\n2025,10,14,12,30,50\n",
+        "YYYY;MM;DD;Time;air\n2025;10;14;11:30;-5,5\n2025;10;14;12:30;10\n",
         "time,air\n2025-10-14 11:30:00,-5.5\n2025-10-14 12:30:00,10\n",
     ],
 )
@@ -44,6 +47,21 @@ def test_a_log_of_one_row_and_several_probes_is_read(tmp_path):
     readings = read_temperatures(saved(tmp_path, "time,air_c,web (S),windward_s\n2025-10-14T09:30:00Z,1,2,3\n"))
 
     assert facts(readings) == [(START, "air_c", 1), (START, "web (S)", 2), (START, "windward_s", 3)]
+
+
+def test_the_number_of_a_sensor_names_it_and_is_no_temperature(tmp_path):
+    text = "time,sensor_id,value\n2025-10-14T09:30:00Z,1,5.5\n2025-10-14T09:30:00Z,2,7\n"
+
+    assert facts(read_temperatures(saved(tmp_path, text))) == [(START, "1", 5.5), (START, "2", 7)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_register_keeps_its_spellings_however_far_down(tmp_path, encoding):
+    text = "# name,id\n" + "Weir,007\n" * 9000 + "Brücke – Süd,None\n"
+
+    frame = read_table(saved(tmp_path, text, encoding=encoding), verbatim=True)
+
+    assert frame.iloc[[0, -1]].to_numpy().tolist() == [["Weir", "007"], ["Brücke – Süd", "None"]]
 
 
 @pytest.mark.parametrize("step_minutes", [10, 60, -10])

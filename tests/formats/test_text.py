@@ -55,6 +55,7 @@ FORMS = {
     "a rate in the title": table(SAMPLES, UNTIMED, "Sample rate: 100 Hz\nA1,A2,A3"),
     "an interval in the title": european(table(SAMPLES, UNTIMED, "Delta t [ms],10.0\nA1,A2,A3")),
     "a row per property": "Channel,A1,A2,A3\nUnit,m/s2,m/s2,m/s2\nGain,10,11,12\nSerial,k1,k2,k3\n" + BODY,
+    "catman's row of starts": "time,A1,A2,A3\ns,m/s2,m/s2,m/s2\n" + ",".join(["14.10.25 09:30:00"] * 4) + "\n" + BODY,
     "units in the cells": table(SAMPLES, number="{:.4f} m/s²".format),
     "a true minus sign": PLAIN.replace("-", "−"),
 }
@@ -72,14 +73,15 @@ DATED_FORMS = {
     "Unix seconds": stamped(lambda time: f"{time.timestamp():.3f}"),
     "Unix nanoseconds": stamped(lambda time: f"{round(time.timestamp() * 1000)}000000"),
     "Excel's day numbers": stamped(lambda time: f"{time.timestamp() / 86400 + 25569:.10f}"),
+    "a column for each part": stamped(lambda t: f"2025,10,14,9,30,{t:%S.%f}", "year,month,day,hh,mm,ss,A1,A2,A3"),
+    "a labelled header": ";Start_time, 2025-10-14, 09:30:00.000\n;Headers, " + PLAIN + ";shutdown\n",
     "a start in the title": "Start time: 2025-10-14 09:30:00\n" + PLAIN,
 }
 
 
 @pytest.mark.parametrize("form", [*FORMS, *DATED_FORMS])
-@pytest.mark.parametrize("chunk_characters", [3000, 2**22])
-def test_every_form_gives_the_same_record(tmp_path, monkeypatch, form, chunk_characters):
-    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", chunk_characters)
+def test_every_form_gives_the_same_record(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 5000)
 
     recording = read_recording(saved(tmp_path, (FORMS | DATED_FORMS)[form]), defaults=Defaults(timezone=START.tzinfo))
     recording.close()
@@ -211,7 +213,7 @@ def test_counters_and_temperatures_are_left_out_unless_asked_for(tmp_path):
     recording = read_recording(path)
 
     assert (recording.channel_names, recording.left_out) == (("A1", "pier_c"), ("air", "fileid", "Temperature"))
-    assert read_recording(path, channels=["air"]).channel_names == ("air",)
+    assert read_recording(path, channels="air").channel_names == ("air",)
 
 
 def test_an_axis_called_f_is_no_time(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from formats.samples import moments, noise, saved, table
 from spanwatch import InputError, read_recording
 from spanwatch_drivers.formats.series import Defaults
-from spanwatch_drivers.formats.timeline import Timeline, rate_of_increment
+from spanwatch_drivers.formats.timing.timeline import Timeline, rate_of_increment
 
 ROME = ZoneInfo("Europe/Rome")
 

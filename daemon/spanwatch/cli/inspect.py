@@ -6,6 +6,8 @@ import click
 
 from spanwatch.cli.common import FILE, json_option, listed_names, print_json, print_table
 
+SLOW_MB = 200  # a larger file takes seconds
+
 
 @click.command("inspect")
 @click.argument("file", type=FILE)
@@ -23,6 +25,8 @@ def command(file: Path, channels: list[str], rate_hz: float | None, variable: st
     from spanwatch_drivers.formats.opening import read_recording
     from spanwatch_drivers.formats.summary import summarise
 
+    if file.is_file() and (size_mb := file.stat().st_size / 1e6) > SLOW_MB:
+        click.echo(f"Reading all {size_mb:,.0f} MB of {file}…", err=True)
     with read_recording(file, channels=channels, rate_hz=rate_hz, variable=variable) as recording:
         summary = summarise(recording)
     if as_json:

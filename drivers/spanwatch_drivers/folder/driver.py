@@ -12,9 +12,9 @@ from spanwatch_drivers.folder.joining import HABIT_S, SHORT_WAIT_S, horizon_s, l
 from spanwatch_drivers.folder.ledger import Entry, Ledger
 from spanwatch_drivers.folder.logs import digest, new_readings
 from spanwatch_drivers.folder.watcher import Version, Watcher
-from spanwatch_drivers.formats.blocks import natural_order
 from spanwatch_drivers.formats.merging import Stretch, blocks_and_sources
 from spanwatch_drivers.formats.series import Defaults, FileError, NoRows, Truncated
+from spanwatch_drivers.formats.site_files import natural_order
 from spanwatch_drivers.formats.temperatures import as_temperature_log
 from spanwatch_drivers.protocol import Block, Idle, Notice, Reading
 from spanwatch_models.errors import InputError

@@ -10,11 +10,11 @@ from pathlib import Path
 from spanwatch_drivers.folder.ledger import Entry, Ledger
 from spanwatch_drivers.folder.logs import digest
 from spanwatch_drivers.folder.watcher import Version
-from spanwatch_drivers.formats.blocks import declared_start, site_recordings
 from spanwatch_drivers.formats.merging import Stretch, stretches_of
 from spanwatch_drivers.formats.overlaps import SHORTEST_S, Overlap, overlaps_of, pass_written_after, settle_pass
 from spanwatch_drivers.formats.recording import Recording
 from spanwatch_drivers.formats.series import Defaults, FileError
+from spanwatch_drivers.formats.site_files import declared_start, site_recordings
 from spanwatch_drivers.formats.zones import moment
 
 ROUNDING_S = 1e-3

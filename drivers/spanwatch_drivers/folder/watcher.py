@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanwatch_drivers.formats.blocks import is_ignored
+from spanwatch_drivers.formats.site_files import is_ignored
 
 SWEEP_S = 300  # how often every file is looked at; in between, only new and recent ones are
 _RECENT_FILES = 200

@@ -8,12 +8,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
-from spanwatch_drivers.formats.blocks import declared_start, is_ignored, natural_order, site_recordings
 from spanwatch_drivers.formats.choosing import listed
 from spanwatch_drivers.formats.merging import Stretch
 from spanwatch_drivers.formats.overlaps import overlaps_of, pass_written_after, settle_pass
 from spanwatch_drivers.formats.recording import Recording
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
+from spanwatch_drivers.formats.site_files import declared_start, is_ignored, natural_order, site_recordings
 from spanwatch_drivers.formats.stamps import DAY_S
 from spanwatch_models.errors import InputError
 from spanwatch_models.surrogate.population import Mapper

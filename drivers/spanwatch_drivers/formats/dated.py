@@ -7,8 +7,8 @@ import numpy as np
 
 from spanwatch_drivers.formats.cells import numbers
 from spanwatch_drivers.formats.delimited import Delimited
-from spanwatch_drivers.formats.gaps import blank_markers
 from spanwatch_drivers.formats.labels import temperature_scale
+from spanwatch_drivers.formats.markers import blank_markers
 from spanwatch_drivers.formats.series import DateOrder, Defaults, NotARecording
 from spanwatch_drivers.formats.stamps import DAY_S, date_orders, likelier_order, order_doubt
 from spanwatch_drivers.formats.time_column import find_time_column
@@ -62,11 +62,11 @@ class DatedTable:
         blank_markers(values[:, None], self.defaults.no_data)
         return values
 
-    def celsius(self, frame: Any, column: int) -> Array:
-        """NaN also where no probe could have read that."""
+    def celsius(self, frame: Any, column: int, keep_implausible: bool = False) -> Array:
+        """NaN also where no probe could have read that, unless such values are to be kept."""
         values, name, scale = self.values(frame, column), self.names[column], temperature_scale(self.units[column])
         celsius = (values - 32) / 1.8 if scale == "F" else values - 273.15 if scale == "K" else values
         is_plausible = (celsius >= PLAUSIBLE_C[0]) & (celsius <= PLAUSIBLE_C[1])
         if scale is None and not is_plausible.any() and ((values > 200) & (values < 350)).any():
             raise InputError(f"the values of {name!r} cannot be °C. Put their unit in the heading, as in {name} [K].")
-        return np.where(is_plausible, celsius, np.nan)
+        return np.where(is_plausible | keep_implausible, celsius, np.nan)

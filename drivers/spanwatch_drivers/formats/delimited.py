@@ -12,7 +12,8 @@ from typing import IO, Any
 import charset_normalizer
 
 from spanwatch_drivers.formats.cells import is_number
-from spanwatch_drivers.formats.layout import BLANKS, MARKDOWN, find_layout, split, too_wide
+from spanwatch_drivers.formats.layout import find_layout, too_wide
+from spanwatch_drivers.formats.separators import BLANKS, MARKDOWN, split
 from spanwatch_drivers.formats.series import NotARecording, refuse_too_large, truncated
 from spanwatch_models.errors import InputError, needs_extra
 
@@ -23,6 +24,7 @@ CHUNK_CHARACTERS = 2**22
 MAX_LINE_CHARACTERS = 2**17 - 1
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**16
+_REGISTER_HEAD_BYTES = 2**26  # its first accent may be far down
 _HEAD_LINES = 400
 _STAMP = "S48"  # a Python string for each time would cost as much as all the numbers
 
@@ -70,7 +72,9 @@ class Delimited:
         self.path, self.verbatim = path, verbatim
         text = _chosen_sheet(sheets_as_text(path), sheet) if path.suffix.lower() in SPREADSHEETS else None
         self._sheet = None if text is None else text.encode()  # as bytes it is opened without a copy
-        self._encoding = encoding_of(path, MAX_TABLE_BYTES if verbatim else _HEAD_BYTES) if text is None else "utf_8"
+        self._encoding = (
+            encoding_of(path, _REGISTER_HEAD_BYTES if verbatim else _HEAD_BYTES) if text is None else "utf_8"
+        )
         with self._open() as file:
             lines = [line for _ in range(_HEAD_LINES) if (line := _line(file))]
         self.layout = find_layout(lines, decimal, is_register=verbatim)

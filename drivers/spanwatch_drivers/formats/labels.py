@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 STANDARD_GRAVITY_M_S2 = 9.80665
 _LENGTHS_M = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "inch": 0.0254, "ft": 0.3048}
@@ -39,16 +40,21 @@ _HOUSEKEEPING_NAME = re.compile(
     r"|humidity|rssi"
 )
 
+_remembered = lru_cache(4096)  # a logger uses the same names in every file
 
+
+@_remembered
 def name_key(name: str) -> str:
     """Names that differ only in case and blanks are the same name."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+@_remembered
 def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name_key(name))
 
 
+@_remembered
 def _unit_key(unit: str | None) -> str:
     spelled = name_key((unit or "").replace("Â", ""))  # LabVIEW writes UTF-8 twice over
     return re.sub(r"[\^*·⋅._()\[\]]", "", spelled).replace("μ", "u").replace("−", "-")
@@ -76,6 +82,7 @@ def is_unit(text: str) -> bool:
     return is_measure(text) or _unit_key(text) in _HEADING_UNITS or bool(re.fullmatch(r"\[.*\]|\(.*\)", text))
 
 
+@_remembered
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`A1 [g]` is the channel A1 in g. In `A1_g` the unit stays part of the name, and `acc[0]` has none."""
     heading = heading.translate(_WIDE_BRACKETS)
@@ -95,11 +102,13 @@ def _is_place(name: str, letter: str, places: str) -> bool:
     return letter.lower() in set(places) and not _TIME_NAME.fullmatch(letters(name))
 
 
+@_remembered
 def without_unit(name: str) -> str:
     bare, unit = split_unit(name)
     return bare.removesuffix(unit or "").rstrip("_ ") or name
 
 
+@_remembered
 def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(letters(re.sub(r"\(.*\)", "", without_unit(name)))))
 

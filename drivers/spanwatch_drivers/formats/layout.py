@@ -1,6 +1,5 @@
 """Where the title, the names, the units and the values are among a table's first rows."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +8,10 @@ from itertools import zip_longest
 
 from spanwatch_drivers.formats.cells import decimal_mark, is_blank, is_number, is_time, is_value, unit_in_cell
 from spanwatch_drivers.formats.labels import is_time_name, is_unit, letters, split_unit
+from spanwatch_drivers.formats.separators import BLANKS, BODY_ROWS, COMMENT, MARKDOWN, find_separator, split_rows
 from spanwatch_drivers.formats.series import NotARecording
 from spanwatch_models.errors import InputError
 
-BLANKS = " "  # as a separator: any run of blanks
-MARKDOWN = re.compile(r"(?m)^ *(?:(?:```|~~~)\w*|\|? *:?-{2,}:? *\|[ :|-]*) *$")  # a fence, or the rule under a header
-_COMMENT = re.compile(r"\s*(#(?![A-Z/]+[0!?]*(\W|$))|%|//)(?![,;\t])\s*")
-_BODY_ROWS = 40
 _SETTING = re.compile(r"rate|^fs\b|^dt\b|delta|interval|sampl\w* freq|[:=]$", re.IGNORECASE)
 _NAME_ROW_LABELS = ("channel", "channels", "channelname", "name", "sensor")
 _HEADER_LABELS = ("header", "headers", "columns", "fields")
@@ -55,54 +51,13 @@ class Layout:
         return [name for name, _ in parts], [a or b or c for a, b, c in zip(in_cells, stated, units, strict=True)]
 
 
-def split(line: str, separator: str) -> list[str]:
-    return _rows([line], separator)[0][1] if line.strip() else []
-
-
-def _rows(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
-    """(number of the row's first line, cells)."""
-    if separator == BLANKS:
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    uncommented = (_COMMENT.sub("", line, 1) if _COMMENT.match(line) else line for line in lines)
-    reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True)
-    rows, line_number = [], 0
-    for cells in reader:
-        rows.append((line_number, [cell.strip() for cell in cells]))
-        line_number = reader.line_num
-    return rows
-
-
-def _separator(lines: Sequence[str]) -> str:
-    if declared := re.fullmatch(r'"?sep=(.)"?\n?', lines[0]):
-        return declared[1]
-    filled = [line for line in lines if line.strip() and not _COMMENT.match(line)]
-    body = filled[len(filled) // 2 :][-_BODY_ROWS:]
-
-    def splits(separator: str) -> bool:
-        return sum(len(split(line, separator)) > 1 for line in body) > len(body) / 2
-
-    def has_decimal_commas(line: str) -> bool:
-        words = line.split()
-        are_values = all((is_value(word) or is_blank(word)) and word == word.strip(",") for word in words)
-        return are_values and is_number(words[-1])
-
-    for separator in "\t;|":
-        if splits(separator):
-            return separator
-    if splits(BLANKS) and (not splits(",") or sum(map(has_decimal_commas, body)) > len(body) / 2):
-        return BLANKS
-    # One named column of decimal commas is not two columns.
-    is_one_column = all(map(is_number, body)) and not any("," in line for line in filled if not is_number(line))
-    return ";" if is_one_column and not all(map(is_number, filled)) else ","
-
-
 def _width(cells: Sequence[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
 def _first_value_row(rows: list[list[str]]) -> int:
     """The first of the rows that have values where the body has them, and are followed by another such."""
-    body = rows[len(rows) // 2 :][-_BODY_ROWS:]
+    body = rows[len(rows) // 2 :][-BODY_ROWS:]
     valued = [
         index
         for index, cells in enumerate(zip_longest(*body, fillvalue=""))
@@ -218,7 +173,7 @@ def _between_blanks(above: list[list[str]], sample: list[list[str]], width: int)
 
 
 def _decimal(sample: list[list[str]], separator: str) -> str | None:
-    mark = decimal_mark(cell for row in sample[:_BODY_ROWS] for cell in row[:50])
+    mark = decimal_mark(cell for row in sample[:BODY_ROWS] for cell in row[:50])
     goes_with_semicolons = separator == ";" and any("," in cell for row in sample for cell in row)
     return mark or ("," if goes_with_semicolons else None)
 
@@ -230,15 +185,15 @@ def _padded(cells: list[str], width: int) -> tuple[str, ...]:
 def find_layout(lines: Sequence[str], decimal: str | None = None, is_register: bool = False) -> Layout:
     """`lines` are the file's first."""
     lines = [MARKDOWN.sub("", line) for line in lines]
-    separator = _separator(lines) if lines else ","
-    numbered = [(number, cells) for number, cells in _rows(lines, separator) if any(cells)]
+    separator = find_separator(lines) if lines else ","
+    numbered = [(number, cells) for number, cells in split_rows(lines, separator) if any(cells)]
     if not numbered:
         raise NotARecording("it holds no table. Give a file with a header and rows of values.")
     rows = [cells for _, cells in numbered]
     first = _first_value_row(rows)
     if is_register and separator != BLANKS:
         first = _below_full_header(rows[: first + 1]) or first
-    sample = [cells for number, cells in numbered[first:] if not _COMMENT.match(lines[number])]
+    sample = [cells for number, cells in numbered[first:] if not COMMENT.match(lines[number])]
     widths = sorted(map(_width, sample or rows))
     width = widths[len(widths) * 3 // 4]
     above = _between_blanks(rows[:first], sample, width) if separator == BLANKS else rows[:first]

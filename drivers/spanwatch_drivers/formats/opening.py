@@ -28,7 +28,7 @@ FORMATS = {
     "LVM": ("lvm", ".lvm"),
     "MAT": ("matlab", ".mat"),
     "HDF5": ("hdf5", ".h5 .hdf5 .hdf .he5 .nc"),
-    "text": ("text_recording", ".csv .tsv .txt .dat .asc .tab .log .xlsx .xlsm .xls .ods"),
+    "text": ("text", ".csv .tsv .txt .dat .asc .tab .log .xlsx .xlsm .xls .ods"),
 }
 # What a file begins with outranks its suffix; miniSEED archives use none.
 _SIGNATURES = {
@@ -84,7 +84,7 @@ def opened(source: Source) -> Iterator[tuple[str, list[Column]]]:
     with naming(source.path):
         try:
             kind = format_of(source.path)
-            series = import_module(f"{__package__}.{FORMATS[kind][0]}").read_series(source)
+            series = import_module(f"{__package__}.readers.{FORMATS[kind][0]}").read_series(source)
             if sum(len(one.names) for one in series) > MAX_CHANNELS:
                 raise NotARecording(f"it has more than {MAX_CHANNELS} channels. Export only the accelerations.")
             yield kind, columns_of(series, source.defaults)

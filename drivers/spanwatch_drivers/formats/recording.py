@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from spanwatch_drivers.formats.gaps import blank_markers
+from spanwatch_drivers.formats.markers import blank_markers
 from spanwatch_drivers.formats.series import CHUNK_VALUES, Series, Source, naming
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError

@@ -26,9 +26,12 @@ _OTHER_NAME = re.compile(
 
 
 def read_temperatures(path: str | Path, defaults: Defaults | None = None) -> list[Reading]:
-    """The log's readings in time order, in °C. Blank cells, impossible values and repeated rows are left out."""
+    """The log's readings in time order, in °C. Blank cells and repeated rows are left out.
+
+    Values that no probe could have read are kept, for the caller to count and drop.
+    """
     with naming(Path(path)):
-        readings, doubt = TemperatureLog(Path(path), defaults or Defaults()).readings()
+        readings, doubt = TemperatureLog(Path(path), defaults or Defaults()).readings(keep_implausible=True)
         if doubt:
             raise InputError(doubt)
         return readings
@@ -68,16 +71,16 @@ class TemperatureLog(DatedTable):
             return False
         return bool(temperature_scale(unit)) if unit else not _OTHER_NAME.search(name)
 
-    def readings(self, text: str | None = None, from_s: float = -np.inf) -> tuple[list[Reading], str | None]:
+    def readings(
+        self, text: str | None = None, from_s: float = -np.inf, keep_implausible: bool = False
+    ) -> tuple[list[Reading], str | None]:
         """The readings in these lines, or in all, from a time on; and why some rows could not be timed, if so."""
         import pandas as pd
 
         frame, local_s = self.rows(text, may_be_brief=True)
         times_s, doubt = self._in_utc(local_s)
-        table = pd.concat(
-            pd.DataFrame({"time_s": times_s, "probe": self._probe(frame, c), "celsius": self.celsius(frame, c)})
-            for c in self.probes
-        ).dropna()
+        columns = ((self._probe(frame, c), self.celsius(frame, c, keep_implausible)) for c in self.probes)
+        table = pd.concat(pd.DataFrame({"time_s": times_s, "probe": p, "celsius": c}) for p, c in columns).dropna()
         table = table[table.time_s >= from_s].drop_duplicates(["time_s", "probe"]).sort_values("time_s", kind="stable")
         distinct_s, numbers = np.unique(table.time_s, return_inverse=True)
         times = np.array(list(map(moment, distinct_s.tolist())))[numbers]

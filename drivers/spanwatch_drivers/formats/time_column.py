@@ -20,7 +20,7 @@ from spanwatch_drivers.formats.stamps import (
     number_clock,
     parse_dates,
 )
-from spanwatch_drivers.formats.timeline import is_time_axis
+from spanwatch_drivers.formats.timing.timeline import is_time_axis
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 

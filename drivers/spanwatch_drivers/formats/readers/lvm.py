@@ -14,7 +14,7 @@ import numpy as np
 from spanwatch_drivers.formats.delimited import encoding_of
 from spanwatch_drivers.formats.series import NotARecording, Series, Source, rows_of_chunks, spectrum, truncated
 from spanwatch_drivers.formats.stamps import parse_moment
-from spanwatch_drivers.formats.timeline import Timeline, rate_of_increment
+from spanwatch_drivers.formats.timing.timeline import Timeline, rate_of_increment
 from spanwatch_drivers.formats.zones import clock_seconds
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError, needs_extra

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch_drivers.formats.readers.variables import Variable, fact_table, is_fact, length_and_width, series_of
 from spanwatch_drivers.formats.series import Series, Source
-from spanwatch_drivers.formats.variables import Variable, fact_table, is_fact, length_and_width, series_of
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError, needs_extra
 

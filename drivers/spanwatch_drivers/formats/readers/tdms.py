@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from nptdms import TdmsFile
 
+from spanwatch_drivers.formats.readers.variables import Variable, fact_table, series_of
 from spanwatch_drivers.formats.series import Series, Source, spectrum, truncated
-from spanwatch_drivers.formats.variables import Variable, fact_table, series_of
 from spanwatch_models.arrays import Array
 
 _LEAD_IN_BYTES = 28

@@ -9,8 +9,15 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from spanwatch_drivers.formats.readers.variables import (
+    Variable,
+    fact_table,
+    is_essential,
+    is_fact,
+    length_and_width,
+    series_of,
+)
 from spanwatch_drivers.formats.series import CHUNK_VALUES, Series, Source, truncated
-from spanwatch_drivers.formats.variables import Variable, fact_table, is_essential, is_fact, length_and_width, series_of
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from spanwatch_drivers.formats.breaks import LONGEST_JITTER_S, find_breaks
-from spanwatch_drivers.formats.lost_rows import fit_period
 from spanwatch_drivers.formats.series import LONG_GAP_S, Series
 from spanwatch_drivers.formats.stamps import DAY_S, Clock
+from spanwatch_drivers.formats.timing.breaks import LONGEST_JITTER_S, find_breaks
+from spanwatch_drivers.formats.timing.lost_rows import fit_period
 from spanwatch_drivers.formats.zones import moment, to_utc, zone_doubt
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError

@@ -10,7 +10,7 @@ import numpy as np
 from spanwatch_drivers.formats.labels import is_frequency_axis, is_time_name, letters, split_unit, to_m_s2
 from spanwatch_drivers.formats.series import CHUNK_VALUES, Defaults, ReadRows, Series, numbered, spectrum
 from spanwatch_drivers.formats.stamps import NumberClock, clock_of, number_clock, parse_dates, parse_moment
-from spanwatch_drivers.formats.timeline import Timeline, Timing, is_time_axis, rate_of_increment
+from spanwatch_drivers.formats.timing.timeline import Timeline, Timing, is_time_axis, rate_of_increment
 from spanwatch_drivers.formats.zones import moment
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch_drivers.formats.lost_rows import with_lost_rows
+from spanwatch_drivers.formats.timing.lost_rows import with_lost_rows
 from spanwatch_models.arrays import Array
 
 LONGEST_JITTER_S = 2.0

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch_drivers.formats import title
 from spanwatch_drivers.formats.cells import is_number, numbers
 from spanwatch_drivers.formats.choosing import columns_of, matching
 from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.labels import is_counter_name, is_frequency_axis, is_sensor_label, is_time_name
 from spanwatch_drivers.formats.layout import Layout
+from spanwatch_drivers.formats.readers import title
 from spanwatch_drivers.formats.series import (
     DateOrder,
     NoRows,
@@ -26,7 +26,7 @@ from spanwatch_drivers.formats.series import (
 )
 from spanwatch_drivers.formats.stamps import DAY_S, date_orders, likelier_order, order_doubt
 from spanwatch_drivers.formats.time_column import TimeColumn, find_time_column, sample_numbers
-from spanwatch_drivers.formats.timeline import Timeline, is_time_axis
+from spanwatch_drivers.formats.timing.timeline import Timeline, is_time_axis
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 

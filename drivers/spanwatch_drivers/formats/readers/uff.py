@@ -18,7 +18,7 @@ from spanwatch_drivers.formats.series import (
     truncated,
 )
 from spanwatch_drivers.formats.stamps import parse_moment
-from spanwatch_drivers.formats.timeline import Timeline, rate_of_increment
+from spanwatch_drivers.formats.timing.timeline import Timeline, rate_of_increment
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError, needs_extra
 

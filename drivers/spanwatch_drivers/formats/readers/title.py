@@ -8,7 +8,7 @@ from spanwatch_drivers.formats.labels import to_m_s2, to_seconds
 from spanwatch_drivers.formats.layout import Layout
 from spanwatch_drivers.formats.series import DateOrder, Series
 from spanwatch_drivers.formats.stamps import DATE, parse_moment
-from spanwatch_drivers.formats.timeline import rate_of_increment
+from spanwatch_drivers.formats.timing.timeline import rate_of_increment
 from spanwatch_models.errors import InputError
 
 _GIVES = r"""\s*(?:[\[(](\w+)[\])])?["\s:=,;]+((?:\d{1,3}(?:[ '’]\d{3})+|\d+)(?:[.,]\d+)?(?:e[+-]?\d+)?)["\s,;]*(\w*)"""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat, whosmat
 
+from spanwatch_drivers.formats.readers.variables import Variable, fact_table, in_memory, is_fact, series_of
 from spanwatch_drivers.formats.series import MAX_WHOLE_BYTES, Series, Source, refuse_too_large
-from spanwatch_drivers.formats.variables import Variable, fact_table, in_memory, is_fact, series_of
 from spanwatch_models.arrays import Array
 
 
@@ -28,7 +28,7 @@ def read_series(source: Source) -> list[Series]:
     try:
         variables = [replace(variable, read=partial(read, number)) for number, variable in enumerate(loaded())]
     except NotImplementedError:  # how scipy says "version 7.3"
-        from spanwatch_drivers.formats import hdf5
+        from spanwatch_drivers.formats.readers import hdf5
 
         return hdf5.read_series(source)
     return series_of(variables, source.defaults)

@@ -1,0 +1,1 @@
+"""From time stamps, which may be rounded or jittery, to a rate and the gaps."""
