@@ -12,7 +12,8 @@ from arviz_stats.base import array_stats
 
 from sample_bridge import OUTPUT, read_arguments
 from spanwatch.strict_json import to_json
-from spanwatch_models.inference.published import BOUNDS, published_density, published_posterior
+from spanwatch_models.inference.published import published_density, published_posterior
+from spanwatch_models.parameters import PAPER_RANGE
 
 STDS = {"frequency_std": 0.015, "mac_std": 0.012, "prior_std": 0.04}
 CASES = {  # the whole deck's k, and some regions' share of it
@@ -25,7 +26,7 @@ WALKERS, STEPS, BURN_IN = 128, 5000, 2000
 
 def bounded(density):
     def log_posterior(k):
-        inside = k.clip(*BOUNDS)
+        inside = k.clip(*PAPER_RANGE)
         return np.where((inside == k).all(axis=1), density(inside), -np.inf)
 
     return log_posterior

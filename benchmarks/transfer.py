@@ -17,11 +17,12 @@ from matplotlib.figure import Figure
 from spanwatch import load_site
 from spanwatch.modelling import making
 from spanwatch.modelling.installing import install
+from spanwatch_models.parameters import PAPER_RANGE
 from spanwatch_models.structure.fittings import Sensor
 from spanwatch_models.structure.girder import Girder
 from spanwatch_models.structure.model import GirderModel
 from spanwatch_models.surrogate.descent import log_error_loss
-from spanwatch_models.surrogate.design import PAPER_RANGE, box_design
+from spanwatch_models.surrogate.design import box_design
 from spanwatch_models.surrogate.girder_runs import GirderRuns
 from spanwatch_models.surrogate.networks import Networks, Part
 from spanwatch_models.surrogate.population import run_model, silent

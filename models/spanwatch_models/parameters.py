@@ -5,6 +5,8 @@ from typing import Literal
 
 from spanwatch_models.arrays import Array
 
+PAPER_RANGE = (0.8, 1.05)  # of a region's factor, in the paper's designs and its posterior
+
 ParameterKind = Literal["region", "torsion", "bearing"]
 Family = Literal["vertical", "lateral", "torsion", "other"]
 

@@ -1,9 +1,7 @@
 """Finding a table's columns and runs, however their names are spelled."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +10,6 @@ from spanwatch_drivers.formats.cells import numbers
 from spanwatch_drivers.formats.labels import letters, name_key, split_unit
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
-
-
-@contextmanager
-def in_file(path: Path) -> Iterator[None]:
-    """Puts the file's name before a complaint about its content."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def find_column(table: Any, *names: str) -> Any | None:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from spanwatch.modelling.columns import as_names, as_numbers, find_column, in_file, plain_name, require_columns
+from spanwatch.modelling.columns import as_names, as_numbers, find_column, plain_name, require_columns
 from spanwatch.modelling.fe_tables import DIRECTIONS, FREQUENCY, SAP_DIRECTIONS, Key, read_results
 from spanwatch.modelling.populations import listing_of, runs_and_factors
 from spanwatch_drivers.formats.cells import is_blank
 from spanwatch_drivers.formats.delimited import SPREADSHEETS
 from spanwatch_drivers.formats.labels import letters, name_key
+from spanwatch_drivers.formats.series import naming
 from spanwatch_drivers.formats.tables import read_table
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -37,7 +38,7 @@ def read_exports(
     design: Path, folder: Path, node_map: Path, parameters: Sequence[Parameter], channels: Sequence[str]
 ) -> Listing:
     table, terms = read_table(design), read_node_map(node_map, channels)
-    with in_file(design):
+    with naming(design):
         runs, factors = runs_and_factors(table, parameters)
     files = _files_by_run(folder, ignored={design.resolve(), node_map.resolve()})
     results = {}
@@ -50,15 +51,15 @@ def read_exports(
         found: dict[Key, float] = {}
         for path in paths:
             read_results(path, {term.node for term in terms}, found)
-        with in_file(paths[0]):
+        with naming(paths[0]):
             results[run] = _rows(run, found, terms, channels)
-    with in_file(folder):
+    with naming(folder):
         return listing_of(results, factors, channels)
 
 
 def read_node_map(path: Path, channels: Sequence[str]) -> list[Term]:
     table = read_table(path)
-    with in_file(path):
+    with naming(path):
         node = find_column(table, "node", "joint")
         names = ["channel", "node" if node is None else node.name, "direction"]
         columns = map(as_names, require_columns(table, names, "channel, node and direction, and may have factor"))

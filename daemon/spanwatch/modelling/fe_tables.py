@@ -3,6 +3,7 @@
 MIDAS stacks several tables on one sheet, with headings of two lines, so the rows are read one by one.
 """
 
+import csv
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,6 @@ from spanwatch.modelling.columns import plain_name
 from spanwatch_drivers.formats.cells import decimal_mark, is_number, numbers
 from spanwatch_drivers.formats.delimited import SPREADSHEETS, Delimited, encoding_of, sheets_as_text
 from spanwatch_drivers.formats.labels import letters
-from spanwatch_drivers.formats.layout import split
 from spanwatch_drivers.formats.series import naming
 from spanwatch_models.errors import InputError
 
@@ -23,6 +23,7 @@ MIDAS_DIRECTIONS = ("ux", "uy", "uz", "rx", "ry", "rz")
 DIRECTIONS = {name: index % 6 for index, name in enumerate(SAP_DIRECTIONS + MIDAS_DIRECTIONS)}
 NODE_HEADINGS = ("joint", "node")
 MODE_HEADINGS = ("stepnum", "stepnumber", "mode", "modeno")
+FREQUENCY_TABLE_HEADINGS = ("period", "periodsec", "modeno", "frequency")
 HERTZ_MARKS = ("cyclesec", "cycsec", "hz")
 FREQUENCY = -1
 
@@ -50,27 +51,22 @@ def read_results(path: Path, nodes: Collection[str], results: dict[Key, float]) 
                 raise InputError(f"mode {key[0]} has two different results. Export one modal case of one run.")
 
 
-def _sheets(path: Path) -> list[list[list[str]]]:
+def _sheets(path: Path) -> list[Iterator[list[str]]]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"it is larger than {MAX_FILE_BYTES >> 20} MB. Select only the sensors' joints for export.")
     if path.suffix.lower() in SPREADSHEETS:
         texts, separator = list(sheets_as_text(path).values()), "\t"
     else:
         texts, separator = [path.read_text(encoding_of(path), errors="replace")], Delimited(path).layout.separator
-    return [[split(line, separator) for line in _lines(text)] for text in texts]
+    return [_rows(text, separator) for text in texts]
 
 
-def _lines(text: str) -> Iterator[str]:
-    """A quoted cell may hold a line break, as MIDAS's headings do."""
-    pending = ""
-    for line in text.splitlines():
-        pending += line
-        if pending.count('"') % 2 == 0:
-            yield pending
-            pending = ""
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    lines = (text.replace("\t", " ") if separator == " " else text).splitlines(keepends=True)
+    return ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
-def _entries(rows: list[list[str]], nodes: Collection[str]) -> Iterator[tuple[Key, str]]:
+def _entries(rows: Iterator[list[str]], nodes: Collection[str]) -> Iterator[tuple[Key, str]]:
     columns: _Columns | None = None
     displacements: _Columns | None = None
     for row in rows:
@@ -94,9 +90,8 @@ def _header(words: list[str]) -> _Columns | None:
     def place(*names: str) -> int | None:
         return next((index for index, word in enumerate(words) if word in names), None)
 
-    if (mode := place(*MODE_HEADINGS)) is None or place(
-        *NODE_HEADINGS, "period", "periodsec", "modeno", "frequency"
-    ) is None:
+    mode, is_modal_table = place(*MODE_HEADINGS), place(*NODE_HEADINGS, *FREQUENCY_TABLE_HEADINGS) is not None
+    if mode is None or not is_modal_table:
         return None
     columns = _Columns(mode, place(*NODE_HEADINGS), place("steptype"))
     if columns.node is not None:

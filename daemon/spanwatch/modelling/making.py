@@ -55,7 +55,7 @@ class Job:
         return GirderRuns(model, self.deck.model.seed, self.runs, self.progress, self.mapper)
 
     def listing(self, population: Path) -> Listing:
-        from spanwatch.modelling.exports import read_exports
+        from spanwatch.modelling.exports import read_exports  # loads pandas
         from spanwatch.modelling.populations import read_population
 
         if self.exports and self.nodes:
@@ -101,17 +101,17 @@ def load_source(path: Path, progress: Progress) -> Source:
 
 
 def _from_population(job: Job, population: Path, from_nothing: bool) -> Outcome[Networks]:
-    from spanwatch.modelling.columns import in_file  # the readers of tables are slow to import
-
     target = job.target(population)
     source = None if from_nothing else _source_for(job, target)
-    with in_file(job.exports or population):
+    try:
         if source is None:
             outcome = train_on_runs(target)
         elif job.deck.bridge is None or source.is_own:
             outcome = transfer_to_runs(target, source, {} if source.is_own else job.pairs)
         else:
             outcome = transfer_to_runs(target, source, job.pairs, lambda *modes: _through_girder(job, source, *modes))
+    except InputError as error:
+        raise InputError(f"{job.exports or population}: {error}") from error
     closer = " A [bridge] that is closer to your model, in its sections and springs, needs fewer runs."
     advice, notes = outcome.advice + closer * bool(source and source.is_own), _notes(outcome.card)
     if missing := missing_runs(target.listing, target.parameters, target.seed):

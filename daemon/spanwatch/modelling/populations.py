@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.modelling.columns import as_names, as_numbers, check_hertz, find_column, in_file, require_columns
+from spanwatch.modelling.columns import as_names, as_numbers, check_hertz, find_column, require_columns
+from spanwatch_drivers.formats.series import naming
 from spanwatch_drivers.formats.tables import read_table
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -21,7 +22,7 @@ SAME_FACTOR = 1e-4
 def read_population(path: Path, parameters: Sequence[Parameter], channels: Sequence[str]) -> Listing:
     """A table with a row per run and mode: `run`, the factors, `mode`, `frequency_hz` and a column per channel."""
     table = read_table(path)
-    with in_file(path):
+    with naming(path):
         rows_of, factors = runs_and_factors(table, parameters)
         frequency = find_column(table, "frequency_hz", "frequency", "freq_hz", "f_hz")
         if frequency is None:

@@ -21,7 +21,7 @@ MORE_RUNS = "Add these runs to the others, and run `spanwatch model transfer` ag
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validation:
     scores: tuple[ModeScore, ...]
     comparison: Comparison | None
     against: str
@@ -32,12 +32,12 @@ class Verdict:
         return all(map(passes, self.scores))
 
 
-def validate(job: Job, surrogate: Surrogate) -> Verdict:
+def validate(job: Job, surrogate: Surrogate) -> Validation:
     if job.population:
         return _on_population(job, job.population, surrogate)
     if surrogate.card.run_bounds:  # the girder is not what it models
         against = f"cross-validation on its {surrogate.card.runs} runs, as stored in the file"
-        return Verdict(surrogate.card.scores, None, against, MORE_RUNS)
+        return Validation(surrogate.card.scores, None, against, MORE_RUNS)
     model = job.girder_runs().model
     if model.parameters != surrogate.parameters:
         raise InputError(f"{job.site_file}: the girder's parameters are no longer the surrogate's. {REBUILD}")
@@ -45,10 +45,10 @@ def validate(job: Job, surrogate: Surrogate) -> Verdict:
         raise InputError(f"{job.site_file}: the girder has no mode {label} in its band. {REBUILD}")
     runs = GirderRuns(model, job.deck.model.seed + 1)
     scores, comparison = score_on_girder(surrogate.evaluate, runs, list(map(model.labels.index, surrogate.labels)))
-    return Verdict(scores, comparison, f"{len(runs.box)} new runs of the girder", REBUILD)
+    return Validation(scores, comparison, f"{len(runs.box)} new runs of the girder", REBUILD)
 
 
-def _on_population(job: Job, path: Path, surrogate: Surrogate) -> Verdict:
+def _on_population(job: Job, path: Path, surrogate: Surrogate) -> Validation:
     listing = job.listing(path)
     if job.parameters != surrogate.parameters:
         raise InputError(f"{job.site_file}: the site's parameters are no longer the surrogate's. Make it again.")
@@ -65,4 +65,4 @@ def _on_population(job: Job, path: Path, surrogate: Surrogate) -> Verdict:
     true = true.of_runs(unseen)
     comparison = Comparison(true, surrogate.evaluate(true.log_factors))
     scores = comparison.scores(surrogate.labels, np.array([score.frequency_hz for score in surrogate.card.scores]))
-    return Verdict(scores, comparison, f"{len(true)} unseen runs of {path}", MORE_RUNS)
+    return Validation(scores, comparison, f"{len(true)} unseen runs of {path}", MORE_RUNS)

@@ -1,8 +1,8 @@
 """The [model] table: how the surrogate is made, and the parameters of a site with no girder."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from spanwatch.settings.section import Section
 from spanwatch_models.parameters import Parameter
@@ -17,17 +17,14 @@ class ParameterSettings(Section):
     neighbours: tuple[str, ...] = ()
 
 
+NameOrTable = Annotated[
+    ParameterSettings, BeforeValidator(lambda entry: {"name": entry} if isinstance(entry, str) else entry)
+]
+
+
 class ModelSettings(Section):
     seed: NonNegativeInt = 0
-    parameters: tuple[ParameterSettings, ...] = Field((), max_length=MAX_PARAMETERS)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _accept_bare_names(cls, table: object) -> object:
-        if isinstance(table, dict) and isinstance(table.get("parameters"), list):
-            listed = [{"name": entry} if isinstance(entry, str) else entry for entry in table["parameters"]]
-            return table | {"parameters": listed}
-        return table
+    parameters: tuple[NameOrTable, ...] = Field((), max_length=MAX_PARAMETERS)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -9,8 +9,9 @@ from spanwatch_models.assessment.deck import DeckModel
 from spanwatch_models.assessment.results import Posterior
 from spanwatch_models.assessment.series import Series
 from spanwatch_models.inference.prior import RANGES
-from spanwatch_models.inference.published import BOUNDS, published_posterior
+from spanwatch_models.inference.published import published_posterior
 from spanwatch_models.inference.sampler import Samples
+from spanwatch_models.parameters import PAPER_RANGE
 from spanwatch_models.surrogate.runtime import Surrogate
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -66,7 +67,7 @@ def paper_posterior(
     result = published_posterior(surrogate, frequencies_hz, shapes, live=window.live[0] & baseline.live, seed=seed)
     k = result.samples.reshape(-1, surrogate.region_count)
     r_hat, ess = float(np.max(result.r_hat)), float(np.min(result.ess))
-    return Posterior("published", provisional, *_summary(k), r_hat, ess, result.converged, _pressing(k, BOUNDS[0]))
+    return Posterior("published", provisional, *_summary(k), r_hat, ess, result.converged, _pressing(k, PAPER_RANGE[0]))
 
 
 def _summary(k: Array) -> tuple[Array, Array, Array]:

@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 from spanwatch_models.inference.box_sampler import Chains, sample_box
-from spanwatch_models.parameters import ModelModes
+from spanwatch_models.parameters import PAPER_RANGE, ModelModes
 from spanwatch_models.shapes import TINY, unit
 
-BOUNDS = (0.80, 1.05)
 STD_RANGE = (1e-4, 1.0)
 ROWS_PER_BATCH = 512  # their shapes stay in the processor's cache
 NEAR_BOUND, PRESSED_SHARE = 0.005, 0.15  # the default prior alone puts 3 % of the draws so near a bound
@@ -38,7 +37,7 @@ class PublishedPosterior(Chains):
     @property
     def at_bounds(self) -> Array:
         """Per region: does the posterior press on a bound, so that the truth may lie beyond it?"""
-        near = (self.samples < BOUNDS[0] + NEAR_BOUND) | (self.samples > BOUNDS[1] - NEAR_BOUND)
+        near = (self.samples < PAPER_RANGE[0] + NEAR_BOUND) | (self.samples > PAPER_RANGE[1] - NEAR_BOUND)
         return np.asarray(near.mean(axis=(0, 1)) > PRESSED_SHARE)
 
 
@@ -90,7 +89,7 @@ def published_posterior(
     """
     density = published_density(surrogate, frequencies_hz, shapes, frequency_std, mac_std, prior_std, live)
     scale = np.minimum(density.prior_weights**-0.5, 0.01)
-    chains = sample_box(density, np.ones(len(scale)), scale, BOUNDS, np.random.default_rng(seed))
+    chains = sample_box(density, np.ones(len(scale)), scale, PAPER_RANGE, np.random.default_rng(seed))
     return PublishedPosterior(chains.samples, chains.r_hat, chains.ess)
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.inference.published import BOUNDS
 from spanwatch_models.layout.information import modes_in_band
-from spanwatch_models.parameters import ModeLabel
+from spanwatch_models.parameters import PAPER_RANGE, ModeLabel
 from spanwatch_models.progress import Progress
 from spanwatch_models.shapes import mac
 from spanwatch_models.structure.model import GirderModel
@@ -46,7 +45,7 @@ def sobol_indices(model: GirderModel, progress: Progress) -> list[ModeIndices]:
             progress("Sobol indices", done, BASE_RUNS * (regions + 2))
         return np.concatenate(parts).T
 
-    ranges = [stats.uniform(BOUNDS[0], BOUNDS[1] - BOUNDS[0])] * regions
+    ranges = [stats.uniform(PAPER_RANGE[0], PAPER_RANGE[1] - PAPER_RANGE[0])] * regions
     result = stats.sobol_indices(func=outputs, n=BASE_RUNS, dists=ranges, rng=np.random.default_rng(0))
     first, total = (index.reshape(2, -1, regions).clip(0, 1) for index in (result.first_order, result.total_order))
     return [

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.parameters import Parameter
+from spanwatch_models.parameters import PAPER_RANGE, Parameter
 
-PAPER_RANGE = (0.8, 1.05)
 DEEPEST_REGION = 0.35
 DEEPEST_FURTHER_REGION = 0.6
 DEEPEST_BEARING = 0.3

@@ -7,7 +7,8 @@ import click
 
 from spanwatch.cli.common import deck_option, json_option, site_argument
 from spanwatch.cli.model.decks import report_each
-from spanwatch.cli.model.surrogates import check_exports, plot_option, population_options, print_scores
+from spanwatch.cli.model.scores import print_scores
+from spanwatch.cli.model.surrogates import check_exports, plot_option, population_options
 
 
 @click.command("validate")
@@ -37,23 +38,23 @@ def command(site_file: Path, deck_id: str | None, plot: Path | None, as_json: bo
         parameters_of(deck, site_file)  # refuses a deck with no model
         surrogate = load_surrogate(deck, of_any_girder=True)
         assert surrogate
-        verdict = validate(Job(site_file, deck, tables["population"], tables["exports"], tables["nodes"]), surrogate)
+        validation = validate(Job(site_file, deck, tables["population"], tables["exports"], tables["nodes"]), surrogate)
         if plot:
-            if verdict.comparison is None:
+            if validation.comparison is None:
                 raise click.UsageError("--plot needs runs to draw: give a POPULATION, or use it with `model transfer`.")
-            draw_validation(verdict.comparison, verdict.scores, plot)
+            draw_validation(validation.comparison, validation.scores, plot)
         if not as_json:
-            print_scores(surrogate.card, verdict.scores)
-            click.echo(f"Scored by {verdict.against}.")
-        if not verdict.passed:
-            failures.append(f"{deck.surrogate_path}: {describe_failure(verdict.scores)} {verdict.advice}")
+            print_scores(surrogate.card, validation.scores)
+            click.echo(f"Scored by {validation.against}.")
+        if not validation.passed:
+            failures.append(f"{deck.surrogate_path}: {describe_failure(validation.scores)} {validation.advice}")
         elif other := other_girder(surrogate, deck):
-            failures.append(f"{deck.surrogate_path} was made for {other}. {verdict.advice}")
+            failures.append(f"{deck.surrogate_path} was made for {other}. {validation.advice}")
         return {
-            "passed": verdict.passed,
-            "against": verdict.against,
+            "passed": validation.passed,
+            "against": validation.against,
             "sha256": surrogate.sha256,
-            "scores": verdict.scores,
+            "scores": validation.scores,
         }
 
     report_each(site, deck_id, model_groups(site, deck_id, only_one=bool(plot)), as_json, work)
