@@ -124,6 +124,13 @@ def test_a_loggers_newest_files_are_read_and_left_for_the_daemon(tmp_path):
     assert files_in(tmp_path) == before
 
 
+def test_files_that_cannot_be_read_are_not_taken_for_a_silent_logger(tmp_path):
+    site_file = plain_site(tmp_path)
+    (tmp_path / "incoming" / "0.npz").write_bytes(b"no recording")
+
+    assert "could be read" in to_fix(check_site(site_file))["signal"]
+
+
 @pytest.mark.parametrize(("ahead_h", "states"), [(0, ["ok"]), (2, ["ok", "fix"]), (-48, ["ok", "warning"])])
 def test_a_logger_in_the_wrong_time_zone_or_one_that_has_stopped_is_named(tmp_path, ahead_h, states):
     site = load_site(plain_site(tmp_path))

@@ -73,7 +73,7 @@ def listen(site: Site, seconds: float, progress: Progress) -> Heard:
 def _acquire(site: Site, seconds: float, parent: Connection) -> None:
     """The child's work. The probes' reports come last."""
     probes: dict[str, ProbeReport] = {}
-    turn, deadline_s = threading.Lock(), time.monotonic() + min(seconds, LONGEST_PROBE_WAIT_S)
+    turn, began_s = threading.Lock(), time.monotonic()
 
     def take(report: ProbeReport) -> None:
         with turn:
@@ -94,16 +94,20 @@ def _acquire(site: Site, seconds: float, parent: Connection) -> None:
                     parent.send(Report("notice", item.message) if isinstance(item, Notice) else item)
         except (DriverError, InputError, OSError) as error:
             parent.send(Report("failed", str(error)))
-        while time.monotonic() < deadline_s and not all(_has_answered(line, probes) for line in lines):
+        while any(_is_awaited(line, probes, time.monotonic() - began_s, seconds) for line in lines):
             parent.send(Idle())
             time.sleep(0.1)
     with turn:  # the lines are closed first, since the parent ends this process when it has them
         parent.send(probes)
 
 
-def _has_answered(line: Line, probes: dict[str, ProbeReport]) -> bool:
-    """A line that is polled answers once. One that prints may greet first."""
-    return all(name in probes and (line.pause_s >= POLL_S or not probes[name].problem) for name in line.names)
+def _is_awaited(line: Line, probes: dict[str, ProbeReport], waited_s: float, seconds: float) -> bool:
+    """A line that is polled always answers, with values or a problem. One that prints may greet first, or stay mute."""
+    if waited_s > LONGEST_PROBE_WAIT_S:
+        return False
+    if line.pause_s >= POLL_S:
+        return any(name not in probes for name in line.names)
+    return waited_s < seconds and any(name not in probes or probes[name].problem for name in line.names)
 
 
 def _from_hardware(site: Site, seconds: float) -> Iterator[Item]:
