@@ -78,9 +78,7 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, scheme
     assert (refused.exit_code, f"{address}: no Dask scheduler answers" in refused.stderr) == (2, True)
 
 
-def test_a_scheduler_that_is_lost_is_named(monkeypatch):
-    monkeypatch.setattr(parallel, "CONNECT_S", 1)
-
+def test_a_scheduler_that_is_lost_is_named():
     def pieces(cluster):
         yield 1
         cluster.close()
@@ -90,6 +88,7 @@ def test_a_scheduler_that_is_lost_is_named(monkeypatch):
         pytest.raises(spanwatch.InputError, match="was lost"),
         parallel.open_workers(scheduler=cluster.scheduler_address) as workers,
     ):
+        workers.executor._client._timeout = 0.2  # for finding it again; the first connection must not be hurried
         list(workers.map(abs, pieces(cluster)))
 
 

@@ -12,11 +12,10 @@ from pathlib import Path
 from spanwatch_drivers.formats.choosing import Column, accelerations, by_rate, columns_of, listed, matching
 from spanwatch_drivers.formats.labels import name_key, to_m_s2
 from spanwatch_drivers.formats.recording import Channel, Piece, Recording
-from spanwatch_drivers.formats.series import Defaults, NotARecording, Series, Source, naming
+from spanwatch_drivers.formats.series import Defaults, NotARecording, Series, Source, naming, refuse_too_many
 from spanwatch_drivers.formats.zones import both_passes, clock_seconds, one_to_utc
 from spanwatch_models.errors import InputError
 
-MAX_CHANNELS = 4096
 MAX_RATE_HZ = 1e7
 # format: (the module that reads it, suffixes)
 FORMATS = {
@@ -85,8 +84,7 @@ def opened(source: Source) -> Iterator[tuple[str, list[Column]]]:
         try:
             kind = format_of(source.path)
             series = import_module(f"{__package__}.readers.{FORMATS[kind][0]}").read_series(source)
-            if sum(len(one.names) for one in series) > MAX_CHANNELS:
-                raise NotARecording(f"it has more than {MAX_CHANNELS} channels. Export only the accelerations.")
+            refuse_too_many(sum(len(one.names) for one in series))
             yield kind, columns_of(series, source.defaults)
         except BaseException:
             with closing(source.resources):

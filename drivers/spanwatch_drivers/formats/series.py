@@ -20,6 +20,7 @@ T = TypeVar("T")
 CHUNK_VALUES = 2**21  # samples × channels read at a time: half an hour of ten channels at 100 Hz fits
 LONG_GAP_S = 60.0  # shorter gaps are passed on as NaN, longer ones are skipped
 SAME_RATE = 2e-4  # the clocks of two loggers differ by less than this share
+MAX_CHANNELS = 4096
 MAX_WHOLE_BYTES = 2**30  # of a file whose library can only load it whole
 
 
@@ -120,6 +121,11 @@ def refuse_too_large(size_bytes: int, most_bytes: int, remedy: str) -> None:
             f"it holds {size_bytes / 2**20:.0f} MB, and this format is loaded whole, up to {most_bytes >> 20} MB. "
             f"Split it, or {remedy}."
         )
+
+
+def refuse_too_many(channel_count: int) -> None:
+    if channel_count > MAX_CHANNELS:
+        raise NotARecording(f"it has more than {MAX_CHANNELS} channels. Export only the accelerations.")
 
 
 def spectrum(evidence: str) -> NotARecording:

@@ -21,6 +21,7 @@ from spanwatch_drivers.formats.series import (
     Series,
     Source,
     numbered,
+    refuse_too_many,
     rows_of_chunks,
     spectrum,
 )
@@ -119,6 +120,7 @@ def read_series(source: Source) -> list[Series]:
     if not channels or not layout.sample:
         kind = NotARecording if layout.sample else NoRows
         raise kind("it has no column of numbers. Give a file with a row per sample and a column per channel.")
+    refuse_too_many(len(channels))  # before the pass through all its rows
     _refuse_a_row_per_sensor(layout)
     stand_ins = numbered(len(channels))
     channel_names = tuple(names[column] or name for column, name in zip(channels, stand_ins, strict=True))
