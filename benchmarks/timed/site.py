@@ -55,7 +55,9 @@ def cases(folder):
 
 def make_simulated(folder, spans):
     write_site(site_file := folder / "site.toml", spans, channels_per_span=5)
-    site_file.write_text(site_file.read_text() + '\n[acquisition]\ndriver = "simulated"\n')
+    site_file.write_text(
+        site_file.read_text() + '\n[acquisition]\ndriver = "simulated"\n[simulation]\nstart = 2026-08-03\n'
+    )
     subprocess.run(command("model build", "large", "", site_file).arguments, check=True)
 
 
