@@ -27,3 +27,12 @@ def typed_time(place: Site | ZoneInfo, text: str | None, option: str, is_end: bo
             f"{option}: {text[:100]!r} is not one certain time in {zone}. Write it like 2027-03-28, "
             '"2027-03-28 14:30" or 2027-03-28T14:30+01:00.'
         ) from error
+
+
+def typed_period(
+    place: Site | ZoneInfo, since: str | None, until: str | None
+) -> tuple[datetime | None, datetime | None]:
+    start, end = typed_time(place, since, "--from"), typed_time(place, until, "--until", is_end=True)
+    if start and end and start >= end:
+        raise InputError(f"--until ({until}) must be later than --from ({since}).")
+    return start, end
