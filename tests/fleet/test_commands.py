@@ -127,7 +127,7 @@ def test_a_sites_refusal_is_reported_and_so_is_its_not_answering(desk, weir):
         (["ack", "weir", "1", "--reason", "橋" * 400], "at most 500 bytes"),
         (["export", "verdicts", "out.xlsx"], "ends in .csv"),
         (["export", "verdicts", "-", "--from", "soon"], "--from"),
-        (["quake", "--from", "2027-02-01", "--until", "2027-01-01"], "before --until"),
+        (["quake", "--from", "2027-02-01", "--until", "2027-01-01"], "must be later than --from"),
     ],
 )
 def test_a_mistaken_command_names_the_remedy_and_changes_nothing(desk, weir, arguments, words):

@@ -92,7 +92,7 @@ def test_the_default_file_is_named_after_the_site_and_the_last_day(spring, tmp_p
     ("options", "words"),
     [
         (["--from", "soon"], "--from: 'soon' is not one certain time"),
-        (["--from", "2026-04-02", "--until", "2026-04-01"], "--from must lie before --until"),
+        (["--from", "2026-04-02", "--until", "2026-04-01"], "must be later than --from"),
         (["--until", "2020-01-01"], "has verdicts from 30 Mar 2026"),
         (["--out", "report.pdf"], "end its name in .html"),
     ],

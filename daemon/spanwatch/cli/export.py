@@ -51,13 +51,11 @@ def command(site_file: Path, what: str, out: Path, first: str | None, last: str 
     """
     from spanwatch.records.export_views import export_view
     from spanwatch.settings.site import load_site
-    from spanwatch.times import typed_time
+    from spanwatch.times import typed_period
     from spanwatch_models.errors import InputError
 
     site, is_printed = load_site(site_file), str(out) == "-"
-    since, until = typed_time(site, first, "--from"), typed_time(site, last, "--until", is_end=True)
-    if since and until and since >= until:
-        raise InputError(f"--until ({last}) must be later than --from ({first}).")
+    since, until = typed_period(site, first, last)
     if is_printed and as_json:
         raise InputError("`-` prints CSV, so leave out --json, or give a file.")
     if not is_printed and out.suffix.lower() not in (".csv", *(MINISEED if what == "raw" else ())):

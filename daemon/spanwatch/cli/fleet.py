@@ -107,10 +107,11 @@ def quake(hub_file: Path, since: str | None, until: str | None, as_json: bool) -
     from spanwatch.fleet.quakes import rank
     from spanwatch.fleet.standing import hub_problem
     from spanwatch.fleet.wording import ranking_lines
+    from spanwatch.times import typed_period
 
     with _reading(hub_file) as (hub, db):
         now = datetime.now(UTC)
-        ranking, problem = rank(db, now, *_period(hub, since, until)), hub_problem(db, now)
+        ranking, problem = rank(db, now, *typed_period(hub.hub.timezone, since, until)), hub_problem(db, now)
     _answer(as_json, {"hub_problem": problem} | vars(ranking), ranking_lines(ranking, hub.hub.timezone), problem)
 
 
@@ -143,12 +144,13 @@ def export(
 ) -> None:
     """Write a view of the hub's database to a .csv FILE, or print it for `-`."""
     from spanwatch.fleet.export import export_view
+    from spanwatch.times import typed_period
 
     is_printed = str(out) == "-" and not as_json
     if not (is_printed or out.suffix.lower() == ".csv"):
         raise click.BadParameter("give a file that ends in .csv.", param_hint="FILE")
     with _reading(hub_file) as (hub, db), text_output(out) as file:
-        count = export_view(db, view, site_id, *_period(hub, since, until), file)
+        count = export_view(db, view, site_id, *typed_period(hub.hub.timezone, since, until), file)
     if not is_printed:
         _answer(as_json, {"file": out, "rows": count}, [f"Wrote {count} row(s) to {out}."])
 
@@ -201,15 +203,3 @@ def _reading(hub_file: Path) -> Iterator[tuple["Hub", "Database"]]:
     hub = load_hub(hub_file)
     with reading(hub.data_dir, FLEET) as db:
         yield hub, db
-
-
-def _period(hub: "Hub", since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
-    from spanwatch.times import typed_time
-
-    start, end = (
-        typed_time(hub.hub.timezone, since, "--from"),
-        typed_time(hub.hub.timezone, until, "--until", is_end=True),
-    )
-    if start and end and start >= end:
-        raise click.UsageError("--from must be before --until.")
-    return start, end

@@ -16,11 +16,11 @@ from spanwatch.cli.common import FILE, json_option, print_json, site_argument
 def command(site_file: Path, since: str | None, until: str | None, out: Path | None, as_json: bool) -> None:
     """Write one self-contained HTML file for a period, fit to print and send to the owner."""
     from spanwatch.settings.site import load_site
-    from spanwatch.times import typed_time
+    from spanwatch.times import typed_period
     from spanwatch.web.report import summary_lines, write_report
 
     site = load_site(site_file)
-    summary = write_report(site, out, typed_time(site, since, "--from"), typed_time(site, until, "--until", True))
+    summary = write_report(site, out, *typed_period(site, since, until))
     if as_json:
         print_json(summary)
     else:

@@ -92,7 +92,7 @@ def _view(source: Source, bridge: Bridge, start: datetime | None, end: datetime 
     if oldest is None or newest is None:
         raise InputError(f"{source.site} has no verdict yet. Start `spanwatch run`, or `spanwatch analyse` recordings.")
     if start and end and start >= end:
-        raise InputError("--from must lie before --until.")
+        raise InputError("The start of a report must lie before its end.")
     first, last = datetime.fromisoformat(oldest), datetime.fromisoformat(newest) + bridge.window
     present = source.now - bridge.window if source.now - last > source.stale_after else last
     is_watched = value(source.db, "select live from windows where window_start = ?", newest)
