@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +14,7 @@ from spanwatch.cli import main
 from spanwatch.commissioning.checking import check_site
 from spanwatch.commissioning.computer import check_clock, check_disk
 from spanwatch.commissioning.link import check_broker
+from spanwatch.commissioning.listening import newest_files
 from spanwatch.commissioning.sensors import check_decks
 from spanwatch.service.archive.files import open_folder
 from spanwatch.service.archive.samples import SampleStore
@@ -122,6 +124,18 @@ def test_a_loggers_newest_files_are_read_and_left_for_the_daemon(tmp_path):
 
     assert list(to_fix(check_site(site_file))) == ["channel b"]
     assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize(("files_at_a_time", "read"), [(1, 12), (40, 40)])
+def test_many_channels_mean_many_files_only_if_each_has_its_own(tmp_path, files_at_a_time, read):
+    site_file = plain_site(tmp_path)
+    site_file.write_text(site_file.read_text() + "".join(f'\n[[channels]]\nname = "A{n}"' for n in range(37)))
+    files = [tmp_path / "incoming" / f"{number}.npz" for number in range(120)]
+    for number, file in enumerate(files):
+        file.touch()
+        os.utime(file, (0, number // files_at_a_time * 1800 + number))
+
+    assert newest_files(load_site(site_file)) == files[-read:]
 
 
 def test_files_that_cannot_be_read_are_not_taken_for_a_silent_logger(tmp_path):

@@ -128,12 +128,7 @@ def _from_simulator(site: Site, seconds: float) -> Iterator[Item]:
 
 def _from_newest_files(site: Site, seconds: float) -> Iterator[Item]:
     """The daemon's own driver reads them, through links in a folder that is thrown away with its ledger."""
-    from spanwatch_drivers.formats.catalogue import files_in
-
-    if not site.folder.path.is_dir():
-        raise InputError(f"{site.folder.path} is no folder. Set path in [folder] to where the logger writes.")
-    files = sorted(files_in([site.folder.path]), key=lambda file: file.stat().st_mtime)
-    files = files[-max(NEWEST_FILES, 2 * len(site.channels)) :]
+    files = newest_files(site)
     with tempfile.TemporaryDirectory() as scratch:
         links = Path(scratch, "incoming")
         links.mkdir()
@@ -149,6 +144,18 @@ def _from_newest_files(site: Site, seconds: float) -> Iterator[Item]:
                 if isinstance(item, Notice):
                     item = Notice(item.message.replace(str(links), str(site.folder.path)))
                 yield item
+
+
+def newest_files(site: Site) -> list[Path]:
+    """A few, and those that were written along with them: a logger may write a file for each channel."""
+    from spanwatch_drivers.formats.catalogue import files_in
+
+    if not site.folder.path.is_dir():
+        raise InputError(f"{site.folder.path} is no folder. Set path in [folder] to where the logger writes.")
+    written_s = {file: file.stat().st_mtime for file in files_in([site.folder.path])}
+    files = sorted(written_s, key=written_s.__getitem__)[-max(NEWEST_FILES, 2 * len(site.channels)) :]
+    since_s = written_s[files[-NEWEST_FILES:][0]] - STORED.total_seconds()
+    return [file for file in files if written_s[file] >= since_s]
 
 
 def _last_minutes(items: Iterator[Item], idle_looks: int) -> Iterator[Item]:
