@@ -49,6 +49,7 @@ def test_scaling_every_stiffness_scales_the_frequencies_by_its_root(built):
     assert mac(*modes.shapes).min() > 0.99999
 
 
+@pytest.mark.usefixtures("short_training")
 def test_one_span_is_trained_and_the_mode_with_a_node_at_the_only_sensor_is_left_out(tmp_path):
     site = write_site(tmp_path, spans_m=[30.0], positions_m=[15], bridge="", top_hz=20)
     report = report_of("train", site, "--runs", 2048, "--plot", tmp_path / "scores.png")
@@ -78,6 +79,7 @@ def test_a_girder_that_the_networks_fail_on_is_solved_instead(built_site, monkey
     assert "solved" in outcome.card.source
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_source_with_other_sensors_modes_and_parameters_keeps_its_general_layers(built_site, built, tmp_path):
     bridge = "inertia_lateral_m4 = 2\nsupport_vertical_n_per_m = 2e9\n"
     site = write_site(tmp_path, (24.0, 30.0, 22.0), (8, 15, 33, 45, 60, 68, 72), bridge, top_hz=6.5)

@@ -118,6 +118,7 @@ def test_missing_runs_are_named_at_either_end_of_the_design_too(built_site, tmp_
     assert (name_runs(missing) if missing else None) == named
 
 
+@pytest.mark.usefixtures("short_training")
 def test_missing_runs_are_named_when_the_rest_are_too_few(built_site, tmp_path):
     rows = population_rows(as_built(built_site), design_of(built_site)[1][:8])
     result = model_command("train", write_site(tmp_path), write_rows(tmp_path / "runs.csv", rows))
