@@ -94,13 +94,16 @@ def _measure_batch(batch: Batch) -> Measured:
         for start, extents in batch.plan.items():
             shelf.release(but=extents)
             stretches = _stretches(site, shelf, start, extents)
-            window = _window(site, start, stretches)
-            coverage = Coverage.of(window)
-            decks = () if batch.judged.get(start) == coverage else site.all_decks
-            measured.measurements.append(measure(decks, window, coverage))
+            measured.measurements.append(_measure_window(site, start, stretches, batch.judged.get(start)))
             overlaps = (overlap_of(*pair) for pair in combinations(stretches, 2))
             measured.differing.extend(overlap for overlap in overlaps if overlap and overlap.differs)
     return measured
+
+
+def _measure_window(site: Site, start_utc: datetime, stretches: list[Stretch], judged: Coverage | None) -> Measurement:
+    window = _window(site, start_utc, stretches)
+    coverage = Coverage.of(window)
+    return measure(() if coverage == judged else site.all_decks, window, coverage)
 
 
 def read_window(site: Site, start_utc: datetime, extents: Sequence[Extent]) -> Window:
