@@ -56,9 +56,8 @@ class OutageBook:
         repeat = timedelta(hours=self._hub.alerts.repeat_hours)
         if not silent:
             self._db.execute("update outage_records set closed = ? where id = ?", (iso_utc(self._now), outage["id"]))
-            members = [
-                row["site"] for row in rows(self._db, "select site from silences where outage = ?", outage["id"])
-            ]
+            sql = "select site from silences where outage = ?"
+            members = [site_id for (site_id,) in self._db.execute(sql, (outage["id"],))]
             body = f"Heard again, or retired: {', '.join(members[:MOST_NAMED])}{', …' * (len(members) > MOST_NAMED)}."
             self._page(outage, "closed", f"the silence of {_subject(members)} is over", body, 0)
         elif outage["paged"] is None:

@@ -6,7 +6,6 @@ from datetime import datetime
 
 import numpy as np
 
-from spanwatch.service.archive.reading import archived_window
 from spanwatch.settings.site import Site
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
@@ -52,6 +51,8 @@ class Samples:
             return {name: spectrum for name, spectrum in found if spectrum}
 
     def _read(self, start: str, deck_id: str) -> tuple[Array, float]:
+        from spanwatch.service.archive.reading import archived_window  # the report and the hub need no archive
+
         window, columns = archived_window(self._site, datetime.fromisoformat(start)), self._site.deck(deck_id).columns
         if not window.samples.size:
             raise InputError(GONE)

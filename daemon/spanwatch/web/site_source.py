@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from spanwatch.cadence import stale_after
 from spanwatch.messages import site_layout
 from spanwatch.settings.site import Site
 from spanwatch.status import site_status
 from spanwatch.store.database import reading, value
+from spanwatch.web.samples import Samples
 from spanwatch.web.source import Source, equipment_problems
-
-if TYPE_CHECKING:
-    from spanwatch.web.samples import Samples
 
 RELATIONS = {
     "states": "select window_start, state from windows",
@@ -42,9 +39,7 @@ RELATIONS = {
 
 
 @contextmanager
-def site_source(
-    site: Site, now: datetime, samples: "Samples | None" = None, is_story: bool = False
-) -> Iterator[Source]:
+def site_source(site: Site, now: datetime, samples: Samples | None = None, is_story: bool = False) -> Iterator[Source]:
     """In a story, and in a simulation that is ahead of the clock, it is now when the newest window ends."""
     status = site_status(site, now)
     problems = [] if is_story else status.problems

@@ -28,13 +28,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from sqlite3 import Cursor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spanwatch.store.database import Database, Row
 from spanwatch.strict_json import to_json
-
-if TYPE_CHECKING:
-    from spanwatch.web.samples import Samples
+from spanwatch.web.samples import Samples
 
 SHOWN_OTHERWISE = ("verdict", "alert")  # kinds of problem
 
@@ -57,7 +55,7 @@ class Source:
     problems: Sequence[str] = ()  # of the monitoring system
     revision: object = None  # changes when the data does
     home: str | None = None  # the address of the list of all bridges
-    samples: "Samples | None" = None  # the archive, which only the site has
+    samples: Samples | None = None  # the archive, which only the site has
 
     def cursor(self, sql: str, **parameters: object) -> Cursor:
         """`{name}` in the query stands for that relation."""

@@ -1,7 +1,9 @@
 """One bridge over one period, at one moment: all that the page and the report show. Nothing is read until asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from spanwatch.store.database import Row
 from spanwatch.web.bridge import Bridge, DeckPlan
@@ -11,6 +13,7 @@ from spanwatch.web.figures.chart import Chart
 from spanwatch.web.figures.frequencies import Frequencies
 from spanwatch.web.moment import Moment
 from spanwatch.web.period import Period
+from spanwatch.web.samples import Samples
 from spanwatch.web.source import Source
 from spanwatch.web.standing import read_alerts
 from spanwatch.web.thinning import History
@@ -18,7 +21,7 @@ from spanwatch_models.errors import InputError
 
 EVENTS_OF_A_KIND = 50
 ELSEWHERE = "The raw samples stay at the site, and show on its own page."
-IN_PERIOD = "time >= :start and time < :end"
+Figure = TypeVar("Figure")
 
 
 @dataclass
@@ -53,9 +56,10 @@ class View:
     @cached_property
     def events(self) -> list[Row]:
         """The newest of each kind, so that a flood of one kind hides no other."""
-        sql = f"""select time, kind, message, total from (
+        sql = """select time, kind, message, total from (
                       select *, row_number() over own as rank, count(*) over (partition by kind) as total
-                      from {{events}} where {IN_PERIOD} window own as (partition by kind order by time desc))
+                      from {events} where time >= :start and time < :end
+                      window own as (partition by kind order by time desc))
                   where rank <= :most order by time desc"""
         return self.source.rows(sql, most=EVENTS_OF_A_KIND, **self._bounds)
 
@@ -107,21 +111,16 @@ class View:
         return signals.level_charts(self.history, self.time, deck.id, len(deck.channels))
 
     def spectra(self, deck: DeckPlan) -> dict[str, Chart] | str:
-        """Or the reason why there are none."""
-        if not (self.source.samples and self.moment):
-            return ELSEWHERE
-        try:
-            spectra = self.source.samples.spectra(self.moment.start, deck.id)
-        except InputError as error:
-            return str(error)
-        return signals.spectrum_charts(spectra, [mode["frequency_hz"] for mode in self._modes(deck)])
+        modes_hz = [mode["frequency_hz"] for mode in self._modes(deck)]
+        return self._from_samples(lambda raw, start: signals.spectrum_charts(raw.spectra(start, deck.id), modes_hz))
 
     def stabilisation(self, deck: DeckPlan) -> Chart | str:
+        return self._from_samples(lambda raw, start: signals.stabilisation(raw.identification(start, deck.id)))
+
+    def _from_samples(self, draw: Callable[[Samples, str], Figure]) -> Figure | str:
         """Or the reason why there is none."""
-        if not (self.source.samples and self.moment):
-            return ELSEWHERE
         try:
-            return signals.stabilisation(self.source.samples.identification(self.moment.start, deck.id))
+            return draw(self.source.samples, self.moment.start) if self.source.samples and self.moment else ELSEWHERE
         except InputError as error:
             return str(error)
 

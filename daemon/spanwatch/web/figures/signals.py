@@ -1,18 +1,15 @@
 """The stabilisation diagram, and each channel's spectrum and level."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spanwatch.web.figures.axes import Axis, exact_axis, fitted_axis, log_axis
 from spanwatch.web.figures.chart import Chart
 from spanwatch.web.moment import by
+from spanwatch.web.samples import Spectrum
 from spanwatch.web.thinning import History
 from spanwatch_models.modal.results import Identification
-
-if TYPE_CHECKING:
-    from spanwatch.web.samples import Spectrum
 
 RANGE_DB = 60
 MM = 1000
@@ -43,7 +40,7 @@ def stabilisation(found: Identification) -> Chart:
     return chart
 
 
-def spectrum_charts(spectra: Mapping[str, "Spectrum"], modes_hz: Sequence[float]) -> dict[str, Chart]:
+def spectrum_charts(spectra: Mapping[str, Spectrum], modes_hz: Sequence[float]) -> dict[str, Chart]:
     """On one scale, so that a weak or noisy channel stands out."""
     levels_db = {name: 10 * np.log10(np.maximum(spectrum.density, 1e-30)) for name, spectrum in spectra.items()}
     ends_db = [float(end) for level in levels_db.values() for end in (level.min(), level.max())]
