@@ -44,10 +44,11 @@ def refusal(load, tmp_path):
     "content",
     [
         SAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
+        SAMPLE.replace("\n", "\r"),
         SAMPLE.replace('"simulated"', '"Simulated"').replace('"vertical"', '"VERTICAL "').replace("frost", "Frost"),
         SAMPLE.replace("20.0, 27.5, 27.5, 27.5, 20.0", "20,27.5,27.5, 27.5, 20"),
     ],
-    ids=["from Windows", "letter case", "uneven spaces"],
+    ids=["from Windows", "from an old Mac", "letter case", "uneven spaces"],
 )
 def test_another_spelling_gives_the_same_site(load, content):
     assert load(content) == load(SAMPLE)

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -51,7 +52,7 @@ def _read(path: Path, kind: str, if_missing: str) -> str:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES / 1e6:g} MB, so it is no {kind} file. {if_missing}")
     try:
-        return content.decode("utf-8-sig")
+        return TextIOWrapper(BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         cause = f"it is not UTF-8. If this is the {kind} file, save it as UTF-8, and not as ANSI, Unicode or UTF-16"
         raise _refusal(path, [(content.count(b"\n", 0, error.start) + 1, cause)]) from error
