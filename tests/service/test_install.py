@@ -27,6 +27,14 @@ if sys.argv[1] == "run":
         db.execute("insert into _sqlite_migrations (migration_set, name) values ('spanwatch', '9999_future')")
     sys.exit(1)
 """
+QUICK_VENV = """
+import subprocess, sys
+from pathlib import Path
+subprocess.run([sys.executable, "-I", "-m", "venv", "--without-pip", sys.argv[1]], check=True)
+pip = Path(sys.argv[1], "bin/pip")
+pip.write_text(f'#!/bin/sh\\nexec "{sys.executable}" -m pip --python "{sys.argv[1]}" "$@"')
+pip.chmod(0o755)
+"""
 
 
 def wheels(folder, code):
@@ -63,9 +71,9 @@ def root(tmp_path, monkeypatch):
     subprocess.run([SYSTEMCTL, "stop", "spanwatch.service"], check=True)
 
 
-def install(root, *arguments):
+def install(root, *arguments, **environment):
     command = [CHECKOUT / "deploy/install.sh", "--root", root, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ)
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
 def test_a_bad_upgrade_goes_back_with_the_database_a_good_one_stays_and_removal_keeps_the_data(tmp_path, root):
@@ -74,8 +82,10 @@ def test_a_bad_upgrade_goes_back_with_the_database_a_good_one_stays_and_removal_
     subprocess.run([SYSTEMCTL, "start", "spanwatch.service"], check=True)
     wait_for(lambda: states(folder) and status_of(folder).daemon == "running")
     results, old_unit = query(folder, "select * from frequencies"), unit.read_text()
+    (quick := tmp_path / "quick").mkdir()  # unpacking pip takes seconds, and once is proof enough
+    (quick / "venv.py").write_text(QUICK_VENV)
 
-    bad = install(root, wheels(tmp_path / "8", MIGRATES_AND_DIES), "--prove", "0.3")
+    bad = install(root, wheels(tmp_path / "8", MIGRATES_AND_DIES), "--prove", "0.3", PYTHONPATH=str(quick))
 
     assert (bad.returncode, "Going back" in bad.stderr) == (1, True), bad.stderr
     assert list(folder.glob("data/before-restore-*/spanwatch.db"))
