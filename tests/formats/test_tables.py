@@ -8,6 +8,7 @@ import pytest
 
 from formats.samples import START, saved
 from spanwatch import InputError
+from spanwatch_drivers.formats.delimited import Delimited
 from spanwatch_drivers.formats.series import Defaults
 from spanwatch_drivers.formats.tables import read_table
 from spanwatch_drivers.formats.temperatures import read_temperatures
@@ -136,9 +137,9 @@ def test_a_workbooks_sheets_are_read_by_name_or_size(tmp_path):
     workbook.save(path)
 
     check_export(read_table(path))
-    assert read_table(path, "sheet")["Version"].tolist() == [24]
+    assert Delimited(path, sheet="sheet").layout.headings == ("Program", "Version")
     with pytest.raises(InputError, match=r"no sheet 'Joints'.*Sheet, Modes"):
-        read_table(path, "Joints")
+        Delimited(path, sheet="Joints")
 
 
 def test_a_heading_over_two_columns_is_told_apart_by_their_units(tmp_path):

@@ -28,23 +28,32 @@ def as_text(site, samples, times):
     return "\n".join([",".join(["time", *site.channel_names]), *rows, ""])
 
 
+class Taped:
+    """The bridge's motion from a minute before `START`, simulated once for two loggers."""
+
+    def __init__(self, bridge, hours):
+        self._start = START - timedelta(minutes=1)
+        self._tape = bridge.samples(self._start, 3600 * hours + 120)
+
+    def samples(self, stamp, seconds):
+        return self._tape[round((stamp - self._start).total_seconds() * RATE_HZ) :][: seconds * RATE_HZ]
+
+
 def test_two_loggers_late_and_drifting_raise_no_alarm_until_the_bridge_is_damaged(tmp_path, monkeypatch):
     """The south logger's files come 40 minutes after the north's. After the baseline, its clock is three weeks on."""
     with Roadside(tmp_path, monkeypatch, START, 0.5, LOSS.format(17 / 24)) as road:
-        log = road.site.folder.path / "weather.csv"
+        log, taped = road.site.folder.path / "weather.csv", Taped(road.bridge, hours=20)
         log.write_text("time,air_c\n")
         for number in range(40):
             stamp = START + number * HALF_HOUR
             road.run_until(stamp + HALF_HOUR)
             log.write_text(log.read_text() + log_rows(road.bridge, stamp, road.now))
-            record(road, stamp, logger="north")
+            save(road.site, "north", stamp, taped.samples(stamp, 1800))
             road.run(10)
             if number:
                 stamp -= HALF_HOUR
                 age = stamp - START + timedelta(weeks=3 * (number > 26))
-                save(
-                    road.site, "south", stamp, on_a_fast_clock(road.bridge, stamp, 1800, 5e-6 * age.total_seconds(), 5)
-                )
+                save(road.site, "south", stamp, on_a_fast_clock(taped, stamp, 1800, 5e-6 * age.total_seconds(), 5))
             if number == 20:
                 road.restart_driver()
             if number == 34:

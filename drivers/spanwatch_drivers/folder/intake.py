@@ -48,7 +48,7 @@ class Intake:
     def admit(self, name: str, version: Version, now_s: float) -> Queued:
         """The file, less what another has already given. Its entry's complaint says if they differ."""
         path, known = self._folder / name, self._ledger.entry(name)
-        recordings = site_recordings(path, self._channel_names, self._defaults, is_read_at_once=True)
+        recordings = site_recordings(path, self._channel_names, self._defaults)
         with recordings[0]:
             entry = _fingerprinted(Entry(digest=digest(path, -1)), recordings[0], known)
             is_rewritten = known.is_rewritten_in(entry)
@@ -113,7 +113,7 @@ class Intake:
         }
         for other in sorted(others - {name}):
             with suppress(FileError), ExitStack() as stack:
-                recordings = site_recordings(self._folder / other, self._channel_names, self._defaults, True)
+                recordings = site_recordings(self._folder / other, self._channel_names, self._defaults)
                 stack.enter_context(recordings[0])
                 held = self._stretches(recordings, self._ledger.first_s(other))
                 yield from ((other, overlap) for overlap in overlaps_of(held, stretches))

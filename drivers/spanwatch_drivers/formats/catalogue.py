@@ -57,7 +57,7 @@ class Shelf:
 
     def extents(self, path: Path) -> list[Extent]:
         """The file is read through, since damage in its middle shows no other way."""
-        recordings = site_recordings(path, self.channel_names, self._defaults, is_read_at_once=True)
+        recordings = site_recordings(path, self.channel_names, self._defaults)
         with recordings[0]:
             for recording in recordings:
                 deque(recording.chunks(raw=True), maxlen=0)
@@ -65,7 +65,7 @@ class Shelf:
 
     def stretches(self, extent: Extent) -> list[Stretch]:
         if extent.path not in self._open:
-            self._open[extent.path] = site_recordings(extent.path, self.channel_names, self._defaults, True)
+            self._open[extent.path] = site_recordings(extent.path, self.channel_names, self._defaults)
         for one in self._open[extent.path]:
             if self._columns(one) == extent.columns and one.sample_count >= extent.spans[-1][1]:
                 return [Stretch(one, extent.start_s, first, stop, extent.columns) for first, stop in extent.spans]

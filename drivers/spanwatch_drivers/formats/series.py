@@ -81,7 +81,6 @@ class Source:
     path: Path
     defaults: Defaults = field(default_factory=Defaults)
     wanted: tuple[str, ...] = ()  # a site's channels
-    is_read_at_once: bool = True  # so what is parsed while it is opened is worth keeping
     resources: ExitStack = field(default_factory=ExitStack)
 
     def held_open(self, opener: Callable[[], AbstractContextManager[T]]) -> Callable[[], T]:

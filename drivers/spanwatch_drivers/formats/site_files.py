@@ -34,14 +34,12 @@ def declared_start(defaults: Defaults) -> datetime:
     return one_to_utc(defaults.start, defaults.timezone)
 
 
-def site_recordings(
-    path: Path, channel_names: Sequence[str], defaults: Defaults, is_read_at_once: bool = False
-) -> list[Recording]:
-    """The site's channels in one file, as a recording per rate. It is closed, unless it `is_read_at_once`.
+def site_recordings(path: Path, channel_names: Sequence[str], defaults: Defaults) -> list[Recording]:
+    """The site's channels in one file, as a recording per rate. Closing any of them closes the file.
 
     A start of None means one of its `passes`, or else the declared one.
     """
-    source = Source(path, defaults, tuple(channel_names), is_read_at_once)
+    source = Source(path, defaults, tuple(channel_names))
     with opened(source) as (kind, columns):
         chosen = matching(columns, channel_names)
         if not chosen and not any(column.series.is_named for column in columns):
@@ -56,8 +54,6 @@ def site_recordings(
         recordings = [assemble(source, kind, alike, columns) for alike in by_rate(chosen)]
         for recording in recordings:
             _check_for_site(recording, defaults)
-    if not is_read_at_once:
-        source.resources.close()
     return recordings
 
 

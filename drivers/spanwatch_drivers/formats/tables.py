@@ -13,22 +13,22 @@ from spanwatch_drivers.formats.series import naming
 from spanwatch_models.errors import InputError
 
 
-def read_table(path: str | Path, sheet: str | None = None, verbatim: bool = False) -> Any:
+def read_table(path: str | Path, verbatim: bool = False) -> Any:
     """A pandas frame under the file's own headings, with no empty rows. A column of numbers is numeric, any other text.
 
     With `verbatim` every cell stays text, so that `007` and `None` survive. `frame.attrs` has `title` (the lines above
     the header), `units` (by heading, from a row of units) and `decimal` (the file's mark, if its first rows tell).
-    Of a workbook, the sheet with the most digits is read unless one is named.
+    Of a workbook, the sheet with the most digits is read.
     """
     with naming(Path(path)):
-        return _table(Delimited(Path(path), sheet=sheet, verbatim=verbatim))
+        return _table(Delimited(Path(path), verbatim=verbatim))
 
 
 def _table(file: Delimited) -> Any:
     import pandas as pd
 
     layout, frame = file.layout, file.frame(file.whole()).dropna(how="all")
-    first = next(index for index, heading in enumerate((*layout.headings, "?")) if heading) % len(layout.headings)
+    first = next((index for index, heading in enumerate(layout.headings) if heading), 0)
     if layout.has_header and frame[first].dtype.kind == "O":  # exports that were joined repeat their header
         frame = frame[frame[first].str.strip() != layout.headings[first]]
     columns: dict[str, Any] = {}
@@ -40,9 +40,9 @@ def _table(file: Delimited) -> Any:
         if name_key(heading) in map(name_key, columns):
             raise InputError(f"two of its columns are called {heading!r}. Give each its own name.")
         columns[heading] = frame[index].array if file.verbatim else _typed(frame[index], layout.decimal)
-        units[heading] = layout.unit_row[index].strip("[]()")
+        if unit := layout.unit_row[index].strip("[]()"):
+            units[heading] = unit
     table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
-    units = {heading: unit for heading, unit in units.items() if unit}
     table.attrs = {"title": list(layout.title), "units": units, "decimal": layout.decimal}
     return table
 
@@ -54,9 +54,8 @@ def _stand_in(layout: Layout, column: int) -> str:
 
 
 def _typed(column: Any, mark: str | None) -> Any:
-    if column.dtype.kind not in "fiu" and not all(
-        is_number(c) or is_blank(c) for c in map(str, column.dropna().unique())
-    ):
+    words = [] if column.dtype.kind in "fiu" else map(str, column.dropna().unique())
+    if not all(is_number(word) or is_blank(word) for word in words):
         return column.astype("str").str.strip().array
     values = numbers(column, mark)
     return values.astype(np.int64) if np.all((np.abs(values) < 2**53) & (values == np.round(values))) else values

@@ -56,7 +56,7 @@ class TimeColumn:
             return np.empty(0)
         stamps = _joined([frame[column].to_numpy() for column in self.columns])
         if _MINUTES_AND_SECONDS.fullmatch(self.first_stamp):
-            minutes, colon, rest = np.strings.partition(np.strings.strip(stamps.astype(np.bytes_)), b":")
+            minutes, colon, rest = np.strings.partition(np.asarray(np.strings.strip(stamps), np.bytes_), b":")
             stamps = np.where(colon == b"", b"", b"0:" + np.strings.zfill(minutes, 2) + colon + rest)
         return parse_dates(stamps, order) - self.offset_s
 

@@ -46,7 +46,7 @@ class _Rows:
         self.length = 0
         self._kept: list[Array | None] = []  # per chunk, which rows have a time, if not all do
         self._cache: Callable[[], dict[int, Array]] = source.remembered(dict)
-        self._keeps_all = source.is_read_at_once and source.path.stat().st_size < _CACHED_BYTES
+        self._keeps_all = source.path.stat().st_size < _CACHED_BYTES
         for offset, text in file.chunks():
             self.offsets.append(offset)
             file.check_ending(text)
