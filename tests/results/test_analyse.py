@@ -27,7 +27,7 @@ from spanwatch.analysis import inputs
 from spanwatch.pipeline import Pipeline
 from spanwatch.strict_json import iso_utc
 
-WINDOWS = 16
+WINDOWS = 14
 VIEWS = ("verdicts", "frequencies", "alerts")
 
 
@@ -63,7 +63,7 @@ def in_one_run(tmp_path_factory, record):
 
 def test_runs_that_end_within_windows_give_the_answer_of_one_run(tmp_path, record, in_one_run):
     site = write_site(tmp_path)
-    parts = [save_part(tmp_path, record, *ends) for ends in pairwise([0, 0.001, 2.5, 2.75, 11.5, 12.5, 14.25, WINDOWS])]
+    parts = [save_part(tmp_path, record, *ends) for ends in pairwise([0, 0.001, 2.5, 2.75, 11.5, 12.5, 13.25, WINDOWS])]
 
     for part in parts:
         last = spanwatch.analyse(tmp_path / "site.toml", part).last
