@@ -9,7 +9,7 @@ from assessment.scripts import loss, named, states_of
 from campaign import ALARMS, PER_DAY
 from spanwatch_models.assessment.channels import new_sensor
 from spanwatch_models.assessment.channels.sensors import Sensors
-from spanwatch_models.assessment.channels.wiring import Wiring
+from spanwatch_models.assessment.channels.wiring import WRONG_SCALE, Wiring, stand_out
 from spanwatch_models.assessment.memory import Memory
 
 REVERSED = {"kind": "gain", "channel": "A3", "factor": -1}
@@ -99,3 +99,12 @@ def test_reversing_the_other_of_two_channels_ends_the_fault():
     first, second = (Wiring(np.arange(2), np.array(gains)) for gains in ([-1.0, 1], [1.0, -1]))
 
     assert Sensors.sound(2).with_further(first).with_further(second).wiring.is_sound
+
+
+def test_of_a_hundred_blurred_gains_only_a_doubled_one_stands_out():
+    live, rng = np.ones(100, dtype=bool), np.random.default_rng(0)
+    sites = np.exp(rng.normal(0, 0.08, (50, 100)))
+    sites[:, 7] = 2
+
+    assert (np.abs(np.log(sites[:, 8:])) > np.log(WRONG_SCALE)).any()  # a fixed limit would blame sound ones
+    assert {tuple(np.flatnonzero(stand_out(gains, live))) for gains in sites} == {(7,)}

@@ -16,6 +16,7 @@ MOST_MOVES, FEWEST_MENDED = 6, 2
 SCALES = np.geomspace(1.5, 12, 10)  # larger errors are screened out as wrong units, and smaller ones are inferred
 FACTORS = np.concatenate([[-1.0], SCALES, 1 / SCALES, -SCALES, -1 / SCALES])
 WRONG_SCALE = 1.3  # against a model: over four deviations of the gain of a sound sensor
+USUAL_CHANNELS = 10  # among which that holds
 CLOSE = 0.03  # in log frequency. Shapes this close turn into each other, so a pair of them proves nothing
 POOR, GOOD = 0.05, 0.06  # misfits, as 1 - MAC: of a mode that needs mending, and of the typical mended one
 
@@ -93,8 +94,13 @@ def against_model(surrogate: Surrogate, measured: References, live: Mask) -> Wir
     if np.median(misfits(calibration)) > GOOD or calibration.paired.sum() < 3:
         return wiring if np.median(misfits(calibration)) <= GOOD else sound
     gains = wiring.gains / np.exp(calibration.log_gains - np.median(calibration.log_gains[live]))
-    is_wrong = live & (np.abs(np.log(np.abs(gains))) > np.log(WRONG_SCALE))
-    return Wiring(wiring.sources, np.where(is_wrong, gains, np.sign(gains)))
+    return Wiring(wiring.sources, np.where(stand_out(gains, live), gains, np.sign(gains)))
+
+
+def stand_out(gains: Array, live: Mask) -> Mask:
+    """Fitted gains err with heavy tails, so the worst of many sound channels grows as a power of their number."""
+    limit = np.log(WRONG_SCALE) * max(live.sum() / USUAL_CHANNELS, 1) ** 0.25
+    return np.asarray(live & (np.abs(np.log(np.abs(gains))) > limit))
 
 
 def _search(
