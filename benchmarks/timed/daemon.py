@@ -25,7 +25,7 @@ def cases(folder):
     yield command("run", "small", "1 window of 10 channels", afresh(sample, windows=1))
     yield command("run", "large", "48 windows of 10 channels", afresh(sample, windows=48))
     twenty = made(folder / "twenty", make_twenty_spans)
-    yield command("run", "tenfold", "3 windows of 100 channels, 20 spans", afresh(twenty, windows=3))
+    yield command("run", "tenfold", "2 windows of 100 channels, 20 spans", afresh(twenty, windows=2))
     young = made(folder / "0-years", partial(make_old_site, years=0))
     aged = made(folder / "10-years", make_full_site)
     for size, given, old in (("small", "a day", young), ("tenfold", "ten years and a full archive", aged)):

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -S
 """Stands in for systemctl under the folder $ROOT. It really starts what the installed units name, and restarts none."""
 
 import os

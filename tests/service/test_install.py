@@ -61,6 +61,7 @@ def root(tmp_path, monkeypatch):
     root = tmp_path / "root"
     for name, content in {"ROOT": root, "SYSTEMCTL": SYSTEMCTL, "PYTHON": sys.executable}.items():
         monkeypatch.setenv(name, str(content))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # for the stand-in's own Python
     for folder in ("opt/spanwatch/bin", "etc/systemd/system"):
         (root / folder).mkdir(parents=True)
     (root / "opt/spanwatch/bin/spanwatch").symlink_to(SPANWATCH)
