@@ -16,7 +16,7 @@ from spanwatch.service.sources import SOURCES
 from spanwatch.settings.service import AcquisitionSettings
 from spanwatch.settings.site import DeckSettings, Site
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in sorted((CHECKOUT / "docs").glob("*.md"))}
 FENCED = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 
@@ -124,6 +124,19 @@ def test_the_examples_of_the_site_files_page_load(tmp_path):
         decks.append([deck.id for deck in spanwatch.load_site(tmp_path / "site.toml").all_decks])
 
     assert decks == [["main"], ["river", "approach"]]
+
+
+def test_the_readme_lists_every_page():
+    manual = (CHECKOUT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+
+    assert [path.name for path in PAGES if f"(docs/{path.name})" not in manual] == []
+
+
+def test_every_command_and_public_function_has_been_timed():
+    names = [name for name, command in commands() if not isinstance(command, click.Group)]
+    names += [name for name in spanwatch.__all__ if name != "InputError"]
+
+    assert [name for name in names if not re.search(rf"^\| `{name}\b", page("performance.md"), re.MULTILINE)] == []
 
 
 @pytest.mark.parametrize("path", [CHECKOUT / "README.md", *PAGES], ids=lambda path: path.name)
