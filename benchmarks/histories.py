@@ -82,6 +82,22 @@ def shifted(table, day, percent):
     return replace(table, frequencies_hz=table.frequencies_hz * factors)
 
 
+def with_gales(table, seed):
+    """Each mode falls with the square of the wind, by 0.2 to 0.6 % on a winter's day and a third of that in summer."""
+    rng = np.random.default_rng(seed)
+    winter = np.cos(2 * np.pi * (table.times_s - NEW_YEAR_S) / (365 * DAY_S))
+    pressure = np.mean(wandering(rng, (len(winter), 2), 60) ** 2, axis=1) * (2 + winter) / 3
+    falls = np.outer(pressure, rng.uniform(0.002, 0.006, len(table.modes)))
+    return replace(table, frequencies_hz=table.frequencies_hz * np.exp(-falls))
+
+
+def with_stored_heat(table, seed):
+    """As masonry: each mode rises by 0.15 to 0.3 % per °C of a wall, half of which lags the air by two weeks."""
+    wall_c = (smoothed(table.probes_c, 10) + smoothed(table.probes_c, 48 * 14)) / 2
+    slopes = np.random.default_rng(seed).uniform(0.0015, 0.003, len(table.modes))
+    return replace(table, frequencies_hz=table.frequencies_hz * np.exp(slopes * wall_c))
+
+
 def daily(table):
     frame = pd.DataFrame(np.hstack([table.frequencies_hz, table.probes_c])).groupby(table.times_s // DAY_S).median()
     frequencies_hz, probes_c = np.split(frame.to_numpy(), [len(table.modes)], axis=1)

@@ -18,10 +18,10 @@ FORMS = {
 }
 
 
-def trial(seed, form, baseline_days, modes, first_day):
+def trial(seed, form, baseline_days, modes, first_day, weather=lambda table, seed: table):
     """The share of a sound year that is changed; and whether a fall of 2 % in a third of the modes is found."""
     table = sim.simulate(seed, baseline_days + 365, sim.spread_modes(modes), first_day, (8, 11, 14)[seed % 3])
-    table, day = FORMS[form](table), baseline_days + np.random.default_rng(seed).integers(10, 330)
+    table, day = FORMS[form](weather(table, seed)), baseline_days + np.random.default_rng(seed).integers(10, 330)
     false_share = sim.changed_share(table, sim.judged(table, baseline_days), baseline_days)
     damaged = sim.shifted(table.before(sim.on_day(table, day + 30)), day, -2.0 * (np.arange(modes) < modes / 3))
     return false_share, sim.changed_share(damaged, sim.judged(damaged, baseline_days), day + 4)
@@ -37,6 +37,15 @@ def verdicts(seed):
             f"| {np.sum(found > 0)} of {len(found)} | {found.mean():.0%}",
             flush=True,
         )
+
+
+def hard_weather(seed):
+    """After a baseline of 90 days that has not seen the season in which the weather is worst."""
+    print("Weather | Rows | Sound years with an alarm | Falls found")
+    weathers = (sim.with_gales, 150), (sim.with_stored_heat, 0)  # and the day of the year on which the baseline begins
+    for (weather, first_day), form in product(weathers, ("half-hourly", "daily")):
+        false, found = np.array([trial(seed + number, form, 90, 4, first_day, weather) for number in range(12)]).T
+        print(f"{weather.__name__} | {form} | {np.sum(false > 0)} of 12 | {np.sum(found > 0)} of 12", flush=True)
 
 
 def decay(seed):
@@ -56,7 +65,7 @@ def picture(seed):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (picture, decay, verdicts)}
+    parts = {part.__name__: part for part in (picture, decay, hard_weather, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)

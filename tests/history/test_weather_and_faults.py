@@ -86,3 +86,32 @@ def test_with_no_temperature_a_reason_does_not_claim_to_have_taken_the_weather_o
     (change,) = sim.judged(sim.shifted(sim.without_temperatures(summer()), 45, [0, -3, 0, -3]), 30).changes
 
     assert "lower than in the baseline, weather included." in change.reason
+
+
+def test_a_fall_that_winters_gales_could_cause_waits_five_days_after_a_summers_baseline():
+    table = sim.daily(sim.simulate(1, 200, sim.spread_modes(4), first_day=160, mean_c=18, seasonal_c=3, noise=QUIET))
+    passing, lasting = (spell(table, 170, days, -1.3) for days in (3, 30))
+
+    history = sim.judged(passing, 60)
+
+    assert np.nanmax(history.novelty) > 1.5 and "changed" not in history.counts
+    assert sim.changed_share(lasting, sim.judged(lasting, 60), 177) == 1
+
+
+@pytest.mark.parametrize(("percent", "is_found"), [(2.2, False), (-2.2, True)])
+def test_in_an_unseen_season_stored_heat_explains_a_common_rise_and_no_fall(percent, is_found):
+    table = sim.simulate(1, 200, sim.spread_modes(4), first_day=160, mean_c=18, seasonal_c=3, noise=QUIET)
+    common = 0.003 * sim.wandering(np.random.default_rng(0), (len(table.times_s), 1), 48 * 3)
+    table = sim.shifted(sim.daily(replace(table, frequencies_hz=table.frequencies_hz * np.exp(common))), 170, percent)
+
+    assert ("changed" in sim.judged(table, 60).counts) == is_found
+
+
+def test_a_frost_like_the_baselines_is_no_fall_where_the_cold_softens_more_than_the_thawed_slope_says():
+    table = sim.simulate(1, 100, sim.spread_modes(3), mean_c=14, seasonal_c=0, noise=QUIET)
+    frost = ((table.times_s - table.times_s[0]) // (10 * sim.DAY_S) % 5 == 3)[:, None]
+    air_c = table.probes_c / 2 + 7 - 20 * frost
+    softening = 0.003 * np.minimum(sim.smoothed(air_c, 10), 0)
+    table = replace(table, frequencies_hz=table.frequencies_hz * np.exp(softening), probes_c=air_c)
+
+    assert "changed" not in sim.judged(table, 60).counts

@@ -9,17 +9,20 @@ from spanwatch_models.novelty.thresholds import GROSS_MISFIT, PASSING_SPELL_H, P
 
 GROSS_SPELL_H = 6.0
 SLIGHT_MISFIT = 1.5  # a gale or a heat wave can do this much
+GALE_MISFIT, GALE_SPELL_H = 4.0, 5 * 24.0  # and this much more, for days, in a season that the baseline has not seen
 DOUBTFUL_SPELL_H, STRAY_SPELL_H = 48.0, 7 * 24.0  # a tracker can follow the wrong mode for days
 STRAY_SHIFT, STRAY_RATIO, LEAST_WITNESSES = 0.04, 8, 2
 
 
-def patience_h(novelty: Array, is_lone: Mask, means: Array) -> Array:
-    """For each pool. `means` are (pools, modes)."""
-    return np.select(
-        [is_lone & _has_stray(means), is_lone | (novelty < SLIGHT_MISFIT), novelty > GROSS_MISFIT],
-        [STRAY_SPELL_H, DOUBTFUL_SPELL_H, GROSS_SPELL_H],
-        PASSING_SPELL_H,
-    )
+def patience_h(novelty: Array, is_lone: Mask, means: Array, strangeness: Array) -> Array:
+    """For each pool. `means` are (pools, modes), and `strangeness` rises to 1 in a season that was never learned."""
+    waits_h = {
+        STRAY_SPELL_H: is_lone & _has_stray(means),
+        GALE_SPELL_H: novelty < 1 + GALE_MISFIT * strangeness,
+        DOUBTFUL_SPELL_H: is_lone | (novelty < SLIGHT_MISFIT),
+        GROSS_SPELL_H: novelty > GROSS_MISFIT,
+    }
+    return np.select(list(waits_h.values()), list(waits_h), PASSING_SPELL_H)
 
 
 def _has_stray(means: Array) -> Mask:

@@ -1,6 +1,6 @@
 """A state for every row: learn the baseline, judge what follows in time order, and start again after works."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -87,16 +87,15 @@ def _watch(chart: Chart, normal: Normal, rows: Rows, span: range, first_judged: 
         ends = np.arange(start, stop, step)
         short, long = _pools(normal, rows, span.start, ends)
         own = slice(len(short.means) - len(ends), None)
-        novelties = np.nan_to_num([short.found.novelty, long.found.novelty], nan=-1)
-        leads = novelties[0] >= novelties[1]
         novelty = np.fmax(short.found.novelty, long.found.novelty)[own]
-        is_lone = np.where(leads, short.found.is_lone, long.found.is_lone)[own]
-        onsets = np.full(len(ends), -1)
+        onsets, is_lone = np.full(len(ends), -1), _by_clearer(short, long, lambda pools: pools.found.is_lone)[own]
         if start >= first_judged and (alarm.is_raised or alarm.suspicious or (novelty > 1).any()):
-            changes, means = np.zeros(short.means.shape), np.where(leads[:, None], short.means, long.means)[own]
+            means = _by_clearer(short, long, lambda pools: pools.means.T).T[own]
+            changes = np.zeros(long.means.shape)
             changes[own] = alarm.changes(means, novelty > 1, long.frosty[own])
             clears = (novelty < STILL_POOR) & long.contradict(changes)[own]
-            onsets = alarm.follow(ends, novelty, patience_h(novelty, is_lone, means), clears)
+            waits_h = patience_h(novelty, is_lone, means, normal.strangeness(long.weeks[own]))
+            onsets = alarm.follow(ends, novelty, waits_h, clears)
         held = (np.arange(start, stop) - start) // step  # each row takes the latest pool's result
         chart.novelty[start:stop], chart.onsets[start:stop] = novelty[held], onsets[held]
         chart.is_lone[start:stop], chart.unfamiliar[start:stop] = is_lone[held], short.beyond_learned()[own][held]
@@ -105,6 +104,12 @@ def _watch(chart: Chart, normal: Normal, rows: Rows, span: range, first_judged: 
             calm = np.flatnonzero((novelty < STILL_POOR) & ~short.is_blank[own]) + own.start
             normal = normal.learning(short.means[calm], short.at_c[calm], short.frosty[calm], alarm.step_h)
     return normal
+
+
+def _by_clearer(short: Pools, long: Pools, of: Callable[[Pools], Array]) -> Array:
+    """(..., pools): from whichever of each two pools has the larger novelty."""
+    leads = np.nan_to_num(short.found.novelty, nan=-1) >= np.nan_to_num(long.found.novelty, nan=-1)
+    return np.where(leads, of(short), of(long))
 
 
 def _stretches(rows: Rows, span: range, first_judged: int) -> Iterator[tuple[int, int]]:

@@ -45,6 +45,7 @@ class Pools:
         self.is_blank = (pooling.members(rows.times_s, np.isnan(at_c), ends) == 1).any(axis=1)
         self.frosty = (pooling.members(rows.times_s, rows.frosty, ends) == 1).any(axis=1) & normal.has_thermometer
         self.weeks = week_of_year(rows.times_s[ends])
+        self.has_risen = np.nan_to_num(self.means) @ scatter.main > 0
         self.modes = np.isfinite(self.means).sum(axis=1)
         self.limits = np.where(self.modes > 0, poor_chi_square(self.modes), np.nan)
         self.icy = self.frosty
@@ -57,16 +58,17 @@ class Pools:
 
     def _distance(self, residuals: Array, icy: Mask) -> Distance:
         """The smaller of two: as it is and, where there may be ice, with every rise put down to that."""
-        plain = distance(residuals, self._covariances(slice(None), False), self.limits)
+        plain = distance(residuals, self._covariances(slice(None), in_frost=False), self.limits)
         ice = icy[:, None] & (residuals > 0) & (residuals < FROST_RISE)
         cold = np.flatnonzero(ice.any(axis=1))
-        frozen = distance(np.where(ice, np.nan, residuals)[cold], self._covariances(cold, True), self.limits[cold])
+        without_ice = np.where(ice, np.nan, residuals)[cold]
+        frozen = distance(without_ice, self._covariances(cold, in_frost=True), self.limits[cold])
         plain.novelty[cold] = np.minimum(plain.novelty[cold], frozen.novelty)
         plain.is_lone[cold] |= frozen.is_lone
         return plain
 
     def _covariances(self, pools: slice | Array, in_frost: bool) -> Array:
-        conditions = Conditions(self.at_c[pools], self.is_blank[pools], self.weeks[pools])
+        conditions = Conditions(self.at_c[pools], self.is_blank[pools], self.weeks[pools], self.has_risen[pools])
         covariances = self.normal.covariances(self.scatter, conditions, in_frost)
         np.einsum("pmm->pm", covariances)[:] += self.scatter.thin_variances(self.counts[pools])
         return covariances
@@ -81,8 +83,8 @@ class Pools:
 
     def beyond_learned(self) -> Mask:
         """Whether a mode lies outside all that the weather learned so far has given."""
-        weather, thawed = self.normal.weather, self.normal.thawed
-        ice = np.nan_to_num(weather.shifts_at(self.at_c) - thawed.shifts_at(self.at_c)) * self.frosty[:, None]
+        ice = self.normal.weather.shifts_at(self.at_c) - self.normal.ice_free_shifts(self.at_c, self.frosty)
+        ice = np.nan_to_num(ice) * self.frosty[:, None]
         variances = np.diag(self.scatter.allowed(self.normal.unseen)) + self.scatter.thin_variances(self.counts)
         return np.asarray(((self.means - ice) ** 2 / (variances + (ice / 4) ** 2) > self.limits[:, None]).any(axis=1))
 

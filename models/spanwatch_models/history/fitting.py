@@ -9,7 +9,7 @@ from spanwatch_models.history.pools import OUTLIER_STDS, robust_stds
 from spanwatch_models.history.rows import Rows
 from spanwatch_models.novelty.temperature import NEAR_FROST_C
 from spanwatch_models.novelty.weather import FROST_RISE, Weather
-from spanwatch_models.robust import nan_median
+from spanwatch_models.robust import nan_median, nan_quantile
 
 LEAST_SHARE = 0.25  # of the baseline's rows, for those of one kind to stand for all
 LEAST_OUTLIER_STD = 2e-4  # in log frequency
@@ -30,8 +30,10 @@ def fit_weather(baseline: Rows, shifts: Array) -> tuple[Weather, Weather, Array,
     residuals = shifts - np.nan_to_num(nan_median(shifts[calm]))
     for _ in range(3):
         bounds = OUTLIER_STDS * np.fmax(robust_stds(residuals[calm]), LEAST_OUTLIER_STD)
-        ceilings = np.where((at_c < NEAR_FROST_C)[:, None], FROST_RISE, bounds)
-        kept = np.where((residuals > -bounds) & (residuals < ceilings), shifts, np.nan)
+        cold = (at_c < NEAR_FROST_C)[:, None]
+        usual_fall = np.fmin(nan_quantile(residuals[cold[:, 0]], 0.1), 0)  # snow adds mass, and cold masonry slackens
+        floors, ceilings = cold * usual_fall - bounds, np.where(cold, FROST_RISE, bounds)
+        kept = np.where((residuals > floors) & (residuals < ceilings), shifts, np.nan)
         slopes = Weather.from_slopes(kept, baseline.filtered_c, baseline.row_h)
         at_c = baseline.filtered_c[:, slopes.lag]
         weather = slopes.learn_many(kept, at_c, baseline.row_h)

@@ -22,8 +22,10 @@ SLOPE_SHARE, UNEVEN_SLOPE_SHARE, LEAST_SLOPE_PER_C = 0.25, 0.1, 4e-5
 LEARNED_LATER, ACROSS_WORKS = 0.25, 0.5  # how much of that doubt stays once a degree is learned, or after works
 UNKNOWN_STD_C, UNKNOWN_DISTANCE_C = 6.0, 15.0  # for a row whose temperature is blank
 OTHER_SEASON_STD_C = 1.0  # of the structure against its probe: sun and stored heat differ from season to season
-# With no thermometer at all, what the seasons that the baseline has not seen may add: in units of the weather that
-# it did see, and in log frequency.
+# In a season that the baseline has not seen, heat stored over weeks may stiffen the structure by so many times its
+# main scatter. It may soften it too, but so does damage, and a fall gets no such allowance.
+STORED_HEAT = 4.0
+# With no thermometer at all, what such seasons may add either way: in units of that scatter, and in log frequency.
 UNSEEN_WEATHER, UNEVEN_SHARE = 2.0, 0.25
 UNSEEN_SHIFT, UNEVEN_SHIFT_SHARE = 0.004, 0.75
 SAME_SEASON, SEASON_WEEKS = 0.35, 13  # the share of that which needs no other season, and how soon the rest arrives
@@ -41,6 +43,7 @@ class Conditions:
     at_c: Array  # NaN where unknown
     is_blank: Mask  # one of its rows has no temperature
     weeks: Array  # of the year
+    has_risen: Mask  # along the main way in which the modes move together
 
 
 @dataclass(frozen=True)
@@ -104,14 +107,20 @@ class Normal:
         """(rows, modes): the shifts in log frequency that the learned weather leaves, frost included."""
         return np.asarray(rows.log_hz - self.log_hz - expected_shifts(self.weather, self.temperatures_c(rows)))
 
+    def ice_free_shifts(self, at_c: Array, frosty: Mask) -> Array:
+        """(rows, modes). Ice only stiffens, so where frosts have shown less than the thawed slope gives, they count."""
+        shifts = self.thawed.shifts_at(at_c)
+        shifts[frosty] = np.minimum(shifts[frosty], self.weather.shifts_at(at_c[frosty]))
+        return shifts
+
     def residuals(self, rows: Rows) -> Array:
         """(rows, modes): the shifts against the thawed bridge, without values that belong to the mode next door."""
-        expected = self.log_hz + expected_shifts(self.thawed, self.temperatures_c(rows))
+        expected = self.log_hz + np.nan_to_num(self.ice_free_shifts(self.temperatures_c(rows), rows.frosty))
         return np.where(mistracked(rows.log_hz, expected, self.row_stds), np.nan, rows.log_hz - expected)
 
     def learning(self, residuals: Array, at_c: Array, frosty: Mask, each_h: float) -> Self:
         """With the degrees that these pools of a calm bridge are the first to show."""
-        shifts = residuals + self.thawed.shifts_at(at_c)
+        shifts = residuals + self.ice_free_shifts(at_c, frosty)
         thawed = self.thawed.learn_many(shifts[~frosty], at_c[~frosty], each_h)
         return replace(self, weather=self.weather.learn_many(shifts, at_c, each_h), thawed=thawed)
 
@@ -130,15 +139,22 @@ class Normal:
         if self.realigned_at_c is not None:  # the offsets have an error too
             long = self.scatters[1]
             covariance = covariance + (long.covariance if with_main else long.rest)
-        if not self.has_thermometer:
-            seasons = _together(UNSEEN_WEATHER * self.unseen * scatter.main, UNEVEN_SHARE, with_main)
-            seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT * self.unseen), UNEVEN_SHIFT_SHARE, with_main)
-            return np.asarray(covariance + self._other_season(conditions.weeks)[:, None, None] ** 2 * seasons)
+        other_season = self.unseen * np.minimum(SAME_SEASON + self._seasons_away(conditions.weeks), 1)
+        heat = _together(STORED_HEAT * scatter.main, UNEVEN_SHARE, with_main)
+        covariances = covariance + np.multiply.outer((other_season * conditions.has_risen) ** 2, heat)
+        if self.has_thermometer:
+            return np.asarray(covariances + self._correction_errors(conditions))
+        seasons = _together(UNSEEN_WEATHER * scatter.main, UNEVEN_SHARE, with_main)
+        seasons += _together(np.full(len(self.log_hz), UNSEEN_SHIFT), UNEVEN_SHIFT_SHARE, with_main)
+        return np.asarray(covariances + np.multiply.outer(other_season**2, seasons))
+
+    def _correction_errors(self, conditions: Conditions) -> Array:
+        """(pools, modes, modes): the covariance of what the temperature correction may get wrong."""
         slopes, at_c, is_blank = self.weather.slopes_per_c, conditions.at_c, conditions.is_blank
         per_c2 = _together(SLOPE_SHARE * slopes, UNEVEN_SLOPE_SHARE / SLOPE_SHARE) + np.diag(self.slope_stds_per_c**2)
         per_c2 += _together(np.full(len(slopes), LEAST_SLOPE_PER_C), 1)
         never_thawed = self.thawed.sums[0].sum(axis=0) < LEAST_THAWED_H
-        covariance = covariance + np.diag(never_thawed * (THAW_FALL / 3) ** 2)
+        covariance = np.diag(never_thawed * (THAW_FALL / 3) ** 2)
         distances_c = np.where(is_blank, UNKNOWN_DISTANCE_C, self._distances_c(at_c))
         errors_c = np.where(is_blank, UNKNOWN_STD_C, OTHER_SEASON_STD_C * self.unseen)
         covariance = covariance + np.multiply.outer(errors_c**2, np.outer(slopes, slopes))
@@ -146,16 +162,21 @@ class Normal:
 
     def report(self) -> tuple[ModeReport, ...]:
         usual_c = nan_median(self.baseline_c)[None]
-        covariance = self.covariances(self.scatters[1], Conditions(usual_c, np.isnan(usual_c), self.weeks[:1]))[0]
+        usual = Conditions(usual_c, np.isnan(usual_c), self.weeks[:1], has_risen=np.zeros(1, dtype=bool))
+        covariance = self.covariances(self.scatters[1], usual)[0]
         visible = np.sqrt(poor_chi_square(len(covariance)) / np.diag(np.linalg.inv(covariance)))
         slopes = self.weather.slopes_per_c if self.has_thermometer else np.nan * self.log_hz
         figures = np.column_stack([np.exp(self.log_hz), 100 * slopes, 100 * self.row_stds, 100 * visible])
         return tuple(ModeReport(*mode) for mode in figures.tolist())
 
-    def _other_season(self, weeks: Array) -> Array:
+    def strangeness(self, weeks: Array) -> Array:
+        """Up to 1, where gales may be stronger than any learned. With no thermometer `covariances` allows for them."""
+        return np.asarray(self.has_thermometer * self.unseen * self._seasons_away(weeks))
+
+    def _seasons_away(self, weeks: Array) -> Array:
         """How far the calendar has moved from the learned weeks, up to 1."""
         weeks_away = _beyond(weeks, np.add.outer([-WEEKS, 0, WEEKS], self.weeks).ravel())
-        return np.minimum(SAME_SEASON + weeks_away / SEASON_WEEKS, 1)
+        return np.minimum(weeks_away / SEASON_WEEKS, 1)
 
     def _distances_c(self, at_c: Array) -> Array:
         """Over how many degrees the slopes have to be trusted."""

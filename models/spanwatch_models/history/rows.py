@@ -43,11 +43,6 @@ class Rows:
             frosty=self.frosty[rows],
         )
 
-    @property
-    def days(self) -> float:
-        """With data."""
-        return len(self) * self.row_h / 24
-
     def count_in(self, hours: float) -> int:
         return round(hours / self.row_h)
 
