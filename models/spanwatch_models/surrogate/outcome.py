@@ -35,12 +35,14 @@ class Outcome(Generic[Predictor]):
 
     def without_excused(self, excuses: Mapping[int, str]) -> Self:
         """Leaves out the failing modes, if each has an excuse and enough others remain. A wrong mode would mislead."""
-        card = self.card
+        card: Card = self.card
         kept = [mode for mode, score in enumerate(card.scores) if passes(score)]
         failing = [mode for mode in range(len(card.scores)) if mode not in kept]
         if len(kept) < LEAST_KEPT_SHARE * len(card.scores) or not set(failing) <= set(excuses):
             return self
-        left_out = [LeftOut(card.modes[mode], card.scores[mode].frequency_hz, excuses[mode]) for mode in failing]
+        left_out: list[LeftOut] = [
+            LeftOut(card.modes[mode], card.scores[mode].frequency_hz, excuses[mode]) for mode in failing
+        ]
         labels = tuple(card.modes[mode] for mode in kept)
         card = replace(
             card,

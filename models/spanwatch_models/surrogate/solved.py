@@ -34,7 +34,7 @@ class SolvedGirder:
         # A posterior's trials of the sensors' gains all have the same stiffness.
         distinct, rows = np.unique(log_factors, axis=0, return_inverse=True)
         modes = self._model.modes(np.exp(distinct, dtype=float))
-        chosen = np.ix_(rows.ravel(), [self._model.labels.index(label) for label in self.labels])
+        chosen = np.ix_(rows.ravel(), np.array([self._model.labels.index(label) for label in self.labels]))
         return ModelModes(modes.frequencies_hz.astype(np.float32)[chosen], modes.shapes.astype(np.float32)[chosen])
 
     def of_modes(self, modes: Sequence[int]) -> "SolvedGirder":
