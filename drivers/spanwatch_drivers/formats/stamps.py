@@ -89,8 +89,8 @@ def parse_dates(stamps: Array, order: DateOrder = "day-first") -> Array:
     """Seconds since 1970, in UTC where a stamp has an offset; since midnight where it has no date. NaN if no time."""
     texts = np.strings.strip(stamps if stamps.dtype.kind == "S" else np.strings.encode(stamps.astype(str)))
     # Samples share their minute, so only the minutes go through the slow and forgiving parser.
-    hour, colon, rest = np.strings.partition(texts, b":")
-    minute, second_colon, rest = np.strings.partition(rest, b":")
+    hour, colon, rest = split_at_colon(texts)
+    minute, second_colon, rest = split_at_colon(rest)
     has_seconds = (np.strings.str_len(minute) == 2) & (second_colon != b"")
     suffix = np.where(has_seconds, np.strings.lstrip(rest, b"0123456789.,:"), rest)
     is_new = np.ones(len(texts), bool)
@@ -100,6 +100,11 @@ def parse_dates(stamps: Array, order: DateOrder = "day-first") -> Array:
     minutes_s = _parse_whole([one.decode(errors="replace") for one in minutes.tolist()], order)
     seconds = _seconds(rest, np.strings.str_len(rest) - np.strings.str_len(suffix))
     return np.asarray(minutes_s[np.cumsum(is_new) - 1] + seconds)
+
+
+def split_at_colon(texts: Array) -> list[Array]:
+    """Before, at and after the first colon. numpy gives an empty part no width, and copies of that hold stray bytes."""
+    return [part if part.itemsize else np.zeros(len(texts), "S1") for part in np.strings.partition(texts, b":")]
 
 
 def _seconds(texts: Array, lengths: Array) -> Array:
