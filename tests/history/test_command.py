@@ -149,6 +149,14 @@ def test_works_with_no_end_in_sight_may_end_in_the_year_9999(path):
     assert verdicts(path, "--retrofit", "2026-07-25", "9999-12-31")[-1][1] == "learning"
 
 
+def test_a_long_table_with_a_column_for_each_part_of_the_date_keeps_every_hour(tmp_path):
+    times = pd.date_range("2026-01-01", periods=9000, freq="h")
+    parts = {part: getattr(times, part) for part in ("year", "month", "day", "hour")}
+    pd.DataFrame(parts | {"f1": 2.1}).to_csv(tmp_path / "parts.csv", index=False)
+
+    assert read_history(tmp_path / "parts.csv", ["f1"]).times_s.tolist() == [time.timestamp() for time in times]
+
+
 def test_stamps_as_in_file_names_are_read(frame, path, tmp_path):
     frame.assign(time=frame.time.dt.strftime("%Y%m%d_%H%M%S")).to_csv(tmp_path / "named.csv", index=False)
 

@@ -19,6 +19,7 @@ from spanwatch_drivers.formats.stamps import (
     date_orders,
     number_clock,
     parse_dates,
+    split_at_colon,
 )
 from spanwatch_drivers.formats.timing.timeline import is_time_axis
 from spanwatch_models.arrays import Array
@@ -56,7 +57,7 @@ class TimeColumn:
             return np.empty(0)
         stamps = _joined([frame[column].to_numpy() for column in self.columns])
         if _MINUTES_AND_SECONDS.fullmatch(self.first_stamp):
-            minutes, colon, rest = np.strings.partition(np.asarray(np.strings.strip(stamps), np.bytes_), b":")
+            minutes, colon, rest = split_at_colon(np.asarray(np.strings.strip(stamps), np.bytes_))
             stamps = np.where(colon == b"", b"", b"0:" + np.strings.zfill(minutes, 2) + colon + rest)
         return parse_dates(stamps, order) - self.offset_s
 
