@@ -76,7 +76,7 @@ def load_toml(text):
 
 def laid_over(site, tables):
     if ("channels" in tables and "bridge" not in tables) or "parameters" in tables.get("model", {}):  # so no girder
-        del site["bridge"], site["simulation"]
+        del site["bridge"], site["simulation"], site["acquisition"]
     return site | {name: site.get(name, {}) | new if isinstance(new, dict) else new for name, new in tables.items()}
 
 
