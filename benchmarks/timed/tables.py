@@ -60,7 +60,7 @@ def triage_cases(folder, size):
     if size != "tenfold":
         yield command("triage assess --html", size, owned, folder / "page.html", model, portfolio)
         yield command("triage explain", size, owned, model, portfolio)
-    if size != "large":  # training takes the same steps whatever the table
+    if size == "tenfold":  # a smaller table takes the same steps
         arguments = analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx"
         yield command("triage train", size, trained, *arguments)
     load = f"model = spanwatch.TriageModel.load('{model}')"
