@@ -2,6 +2,7 @@ import json
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -118,6 +119,29 @@ def test_a_log_among_the_recordings_is_used_unless_others_are_named(
     assert query(site, "select temperatures ->> 'air_c' from deck_verdicts") == [(air_c,)]
     assert (len(done.temperature_logs), done.implausible_readings) == (1, 1)
     assert re.findall(r"Passed over .*/records/(\S+):", caplog.text) == passed_over
+
+
+@pytest.mark.parametrize(
+    ("name", "headings", "step_s", "probes"),
+    [
+        ("history.csv", "f1,f2,temp", 600, ["temp"]),
+        ("gauges.csv", "strain,tilt,deck [°C]", 600, ["deck"]),
+        ("strain_template.csv", "s1,s2,s3", 600, []),
+        ("attempt2.csv", "s1,s2,s3", 600, []),
+        ("other_bridge.csv", "span_c,span_n,temp", 0.01, []),
+        ("temperatures.csv", "deck,pier,shade", 1, ["deck", "pier", "shade"]),
+    ],
+)
+def test_only_what_is_called_a_temperature_is_taken_from_a_table_among_the_recordings(
+    tmp_path, record, name, headings, step_s, probes
+):
+    site, folder = write_site(tmp_path), save_part(tmp_path / "records", record, 0, 0.1).parent
+    times = (at(0) + timedelta(seconds=row * step_s) for row in range(100))
+    (folder / name).write_text(f"time,{headings}\n" + "".join(f"{time.isoformat()},3.9,5.1,12.5\n" for time in times))
+
+    spanwatch.analyse(site, folder)
+
+    assert [probe for (probe,) in query(site, "select distinct probe from temperatures order by 1")] == probes
 
 
 def test_a_window_too_large_to_hold_is_refused_before_it_is_read(tmp_path):

@@ -52,7 +52,7 @@ def analyse(
     site = site if isinstance(site, Site) else load_site(Path(site))
     pipeline, database = Pipeline(site, live=False), database_path(site.data_dir)
     files, named_logs = _files(paths, may_be_none=bool(redo_from)), _files(temperature or (), may_be_none=True)
-    readings = read_logs(site, named_logs)
+    logs = read_logs(site, named_logs)
     if not files:
         require_database(site.data_dir)
     with ExitStack() as stack:
@@ -62,11 +62,11 @@ def analyse(
         own_workers = open_workers(workers, scheduler, processes and are_worth_processes(files))
         pool = Workers(executor, workers or cores()) if executor else stack.enter_context(own_workers)
         plan, others = check_files(site, files, pool, progress) if files else ({}, {})
-        found_logs = logs_among(site, others, named_logs)
-        readings += read_logs(site, found_logs)
+        logs |= logs_among(site, others, named_logs)
+        readings = [reading for own in logs.values() for reading in own]
         if not is_continued:
             stack.enter_context(pipeline)
-        analysis = Analysis(database, temperature_logs=named_logs + found_logs)
+        analysis = Analysis(database, temperature_logs=list(logs))
         analysis.implausible_readings = sum(not is_plausible(reading) for reading in readings)
         Run(pipeline, plan, analysis, progress).judge(readings, pool, redo_from, by, why)
     analysis.alerts = list_alerts(site)

@@ -20,6 +20,8 @@ MAX_FILES = 1_000_000
 WORTH_PROCESSES_BYTES = 2**27  # for less, starting the workers costs more than they save
 MOST_WARNINGS = 10  # of files that were passed over
 
+Logs = dict[Path, list[Reading]]
+
 
 def are_worth_processes(files: Sequence[Path]) -> bool:
     totals = accumulate(file.stat().st_size for file in files if file.exists())
@@ -41,20 +43,20 @@ def check_files(
     return plan_windows(site, extents), others
 
 
-def logs_among(site: Site, others: dict[Path, NotARecording], named_logs: Sequence[Path]) -> list[Path]:
+def logs_among(site: Site, others: dict[Path, NotARecording], named_logs: Sequence[Path]) -> Logs:
     """The temperature logs among the files that are no recordings, unless logs were named. It warns of the rest."""
     if not others:
-        return []
+        return {}
     from spanwatch_drivers.formats.temperatures import as_temperature_log
 
-    named, logs, complaints = set(map(Path.resolve, named_logs)), [], []
+    named, logs, complaints = set(map(Path.resolve, named_logs)), {}, []
     for path in (path for path in others if path.resolve() not in named):
-        if not as_temperature_log(path, site.channel_names, site.recordings.defaults()):
+        if not (found := as_temperature_log(path, site.channel_names, site.recordings.defaults())):
             complaints.append(str(others[path]))
         elif named:
             complaints.append(f"{path}: it is a temperature log, but others were named. Name it too, if it is wanted.")
         else:
-            logs.append(path)
+            logs[path] = found.all_readings()
     for complaint in complaints[:MOST_WARNINGS]:
         log.warning("Passed over %s", complaint)
     if complaints[MOST_WARNINGS:]:
@@ -62,9 +64,9 @@ def logs_among(site: Site, others: dict[Path, NotARecording], named_logs: Sequen
     return logs
 
 
-def read_logs(site: Site, logs: Sequence[Path]) -> list[Reading]:
-    if not logs:
-        return []
+def read_logs(site: Site, paths: Sequence[Path]) -> Logs:
+    if not paths:
+        return {}
     from spanwatch_drivers.formats.temperatures import read_temperatures
 
-    return [reading for path in logs for reading in read_temperatures(path, site.recordings.defaults())]
+    return {path: read_temperatures(path, site.recordings.defaults()) for path in paths}

@@ -12,13 +12,16 @@ from spanwatch_drivers.formats.dated import DatedTable
 from spanwatch_drivers.formats.labels import is_counter_name, is_sensor_label, name_key, temperature_scale, to_m_s2
 from spanwatch_drivers.formats.opening import format_of
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
+from spanwatch_drivers.formats.stamps import date_orders
 from spanwatch_drivers.formats.zones import NO_ZONE, both_passes, moment, to_utc, zone_doubt
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.arrays import Array
 from spanwatch_models.errors import InputError
 
 _REMEDY = "A temperature log begins like time,air_c."
-_TEMPERATURE_NAME = re.compile(r"temp(?!o|s\b)|therm|\bair|pt10|rtd", re.IGNORECASE)
+_GLANCE_CHARACTERS = 2**16
+_SHORTEST_STEP_S, _FEWEST_STEPS = 0.09, 50  # rows that keep coming faster than ten a second are vibrations
+_TEMPERATURE_NAME = re.compile(r"temp(?!o|s\b|lat)(?<!attemp)|therm|\bair|pt10|rtd", re.IGNORECASE)
 _OTHER_NAME = re.compile(
     r"humid|feucht|batt|volt|press|solar|radiat|status|flag|serial|(?<![a-z])(rh|wind(speed|dir)?|rain|dew)(?![a-z])",
     re.I,
@@ -26,28 +29,26 @@ _OTHER_NAME = re.compile(
 
 
 def read_temperatures(path: str | Path, defaults: Defaults | None = None) -> list[Reading]:
-    """The log's readings in time order, in °C. Blank cells and repeated rows are left out.
-
-    Values that no probe could have read are kept, for the caller to count and drop.
-    """
     with naming(Path(path)):
-        readings, doubt = TemperatureLog(Path(path), defaults or Defaults()).readings(keep_implausible=True)
-        if doubt:
-            raise InputError(doubt)
-        return readings
+        log = TemperatureLog(Path(path), defaults or Defaults())
+    return log.all_readings()
 
 
 def as_temperature_log(path: Path, channel_names: Sequence[str], defaults: Defaults) -> "TemperatureLog | None":
-    """A file among a site's recordings, if it is a temperature log for certain."""
+    """A file among a site's recordings, as far as it holds temperatures for certain.
+
+    Unless its own name says so, each heading must: a strain or a frequency taken for the weather would hide damage.
+    """
     try:
         with naming(path):
             log = TemperatureLog(path, defaults) if format_of(path) == "text" else None
+            if log is None or log.is_a_recording(channel_names):
+                return None
     except InputError:
         return None  # it is tried as a recording, which reports the cause
-    if log is None or any(map(to_m_s2, log.units)) or set(map(name_key, log.names)) & set(map(name_key, channel_names)):
-        return None
-    hints = [path.name, *(log.names[column] for column in log.probes)]
-    return log if any(map(temperature_scale, log.units)) or any(map(_TEMPERATURE_NAME.search, hints)) else None
+    if not _TEMPERATURE_NAME.search(path.name):
+        log.probes = [c for c in log.probes if log.units[c] or _TEMPERATURE_NAME.search(log.names[c])]
+    return log if log.probes else None
 
 
 class TemperatureLog(DatedTable):
@@ -70,6 +71,27 @@ class TemperatureLog(DatedTable):
         if column in self.time.columns or not is_numeric or (self.file.layout.has_header and is_counter_name(name)):
             return False
         return bool(temperature_scale(unit)) if unit else not _OTHER_NAME.search(name)
+
+    def is_a_recording(self, channel_names: Sequence[str]) -> bool:
+        """Of this site or of another, whose temperatures are not this site's."""
+        if any(map(to_m_s2, self.units)) or set(map(name_key, self.names)) & set(map(name_key, channel_names)):
+            return True
+        _, text = next(self.file.chunks(size=_GLANCE_CHARACTERS), (0, ""))
+        frame = self.file.frame(text[: text.rfind("\n") + 1], stamps=self.time.stamp_columns)
+        times_s = self.time.seconds(frame, date_orders(self.time.first_stamp, self.defaults.date_order)[0])
+        steps_s = np.diff(np.unique(times_s[np.isfinite(times_s)]))
+        return bool(len(steps_s) >= _FEWEST_STEPS and steps_s.mean() < _SHORTEST_STEP_S)
+
+    def all_readings(self) -> list[Reading]:
+        """In time order, in °C. Blank cells and repeated rows are left out.
+
+        Values that no probe could have read are kept, for the caller to count and drop.
+        """
+        with naming(self.file.path):
+            readings, doubt = self.readings(keep_implausible=True)
+            if doubt:
+                raise InputError(doubt)
+            return readings
 
     def readings(
         self, text: str | None = None, from_s: float = -np.inf, keep_implausible: bool = False
