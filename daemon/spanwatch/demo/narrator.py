@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from spanwatch.alerts.grounds import STRUCTURAL
 from spanwatch.messages import Body
-from spanwatch.settings.script import Crack, Frost
+from spanwatch.settings.script.deck import Crack
+from spanwatch.settings.script.timed import Frost
 from spanwatch.settings.site import Site
 
 WINDOWS_A_LINE = 6

@@ -76,7 +76,8 @@ class SimulationSettings(Section):
 
     def simulate(self, site: "Site", start_utc: datetime | None = None) -> "SimulatedBridge":
         """The site's bridge as built. With no start here or in the table, the data folder keeps one."""
-        from spanwatch.settings.script import SpellEvent, WiringEvent
+        from spanwatch.settings.script.timed import SpellEvent
+        from spanwatch.settings.script.wiring import WiringEvent
         from spanwatch_drivers.simulated.bridge import Conditions, SimulatedBridge
         from spanwatch_drivers.simulated.driver import kept_start
         from spanwatch_drivers.simulated.weather import Climate
@@ -99,7 +100,7 @@ class SimulationSettings(Section):
         return SimulatedBridge(plans, start_utc, conditions)
 
     def _plans(self, site: "Site", structure: "DeckSettings") -> Iterator["DeckPlan"]:
-        from spanwatch.settings.script import DeckEvent
+        from spanwatch.settings.script.deck import DeckEvent
         from spanwatch_drivers.simulated.deck import DeckPlan
 
         events = [event for event in self.script if isinstance(event, DeckEvent)]

@@ -1,72 +1,18 @@
-"""The [[simulation.script]] entries: spells of weather, changes to the deck, shocks and sensor faults."""
+"""Entries of the script that change a deck, or shake it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from math import inf
-from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from spanwatch.settings.section import Section
-from spanwatch_drivers.simulated.script import (
-    DAY_S,
-    BearingLoss,
-    Change,
-    Earthquake,
-    Hinge,
-    Impact,
-    Loss,
-    Mass,
-    Period,
-    SensorFault,
-    Spell,
-    Swap,
-    on_deck,
-)
+from spanwatch.settings.script.timed import Timed
+from spanwatch_drivers.simulated.script import BearingLoss, Change, Earthquake, Hinge, Impact, Loss, Mass, on_deck
 from spanwatch_models.structure.girder import Girder
 
 if TYPE_CHECKING:
     from spanwatch.settings.site import Deck, DeckSettings, Site
 
 Hour = Annotated[float, Field(ge=0, le=24)]
-
-
-class Timed(Section):
-    """Days count from the simulation's start. What has an end is undone then."""
-
-    start_days: NonNegativeFloat = 0
-    end_days: PositiveFloat | None = None
-
-    @property
-    def period(self) -> Period:
-        return Period(self.start_days * DAY_S, (self.end_days or inf) * DAY_S, getattr(self, "ramp_days", 0) * DAY_S)
-
-    def check(self, site: "Site") -> None:
-        """Raise ValueError if the event names something that the site lacks."""
-
-    @model_validator(mode="after")
-    def _end_after_the_start(self) -> Self:
-        if self.end_days is not None and self.end_days <= self.start_days:
-            raise ValueError("end_days must lie after start_days; both count from the simulation's start")
-        return self
-
-
-class SpellEvent(Timed):
-    temperature_c: float
-    ramp_days: NonNegativeFloat = 0.125
-
-    def spell(self) -> Spell:
-        return Spell(self.period, self.temperature_c)
-
-
-class Frost(SpellEvent):
-    kind: Literal["frost"]
-    temperature_c: float = Field(-6, ge=-60, le=0)
-
-
-class HeatWave(SpellEvent):
-    kind: Literal["heat_wave"]
-    temperature_c: float = Field(36, gt=0, le=70)
 
 
 class DeckEvent(Timed):
@@ -196,97 +142,3 @@ class Strike(DeckEvent):
         if self.position_m > girder.length_m:
             raise ValueError(f"an impact needs a position_m on the deck, from 0 to {girder.length_m:g}")
         return [Impact(self.period.start_s, self.peak_m_s2, self.position_m)]
-
-
-def _column(channel: str, channel_names: Sequence[str]) -> int:
-    names = [name.casefold() for name in channel_names]
-    if channel.casefold() not in names:
-        raise ValueError(f"no channel is named {channel!r}; choose from {', '.join(channel_names)}")
-    return names.index(channel.casefold())
-
-
-class WiringEvent(Timed):
-    @abstractmethod
-    def fault(self, channel_names: Sequence[str]) -> SensorFault | Swap: ...
-
-    def check(self, site: "Site") -> None:
-        self.fault(site.channel_names)
-
-
-class Swapped(WiringEvent):
-    kind: Literal["swap"]
-    channels: tuple[str, str]
-
-    def fault(self, channel_names: Sequence[str]) -> Swap:
-        first, second = (_column(channel, channel_names) for channel in self.channels)
-        if first == second:
-            raise ValueError("a swap needs two different channels")
-        return Swap(self.period, (first, second))
-
-
-class FaultEvent(WiringEvent):
-    channel: str
-
-    @abstractmethod
-    def _on(self, column: int) -> SensorFault: ...
-
-    def fault(self, channel_names: Sequence[str]) -> SensorFault:
-        return self._on(_column(self.channel, channel_names))
-
-
-class Dead(FaultEvent):
-    kind: Literal["dead"]
-
-    def _on(self, column: int) -> SensorFault:
-        return SensorFault(self.period, column, self.kind)
-
-
-class Gain(FaultEvent):
-    kind: Literal["gain"]
-    factor: float
-    ramp_days: NonNegativeFloat = 0
-
-    def _on(self, column: int) -> SensorFault:
-        return SensorFault(self.period, column, self.kind, self.factor)
-
-
-class Noise(FaultEvent):
-    kind: Literal["noise"]
-    rms_m_s2: PositiveFloat = 0.02
-    ramp_days: NonNegativeFloat = 0
-
-    def _on(self, column: int) -> SensorFault:
-        return SensorFault(self.period, column, self.kind, self.rms_m_s2)
-
-
-class Clipping(FaultEvent):
-    kind: Literal["clipping"]
-    limit_m_s2: PositiveFloat = 0.005
-
-    def _on(self, column: int) -> SensorFault:
-        return SensorFault(self.period, column, self.kind, self.limit_m_s2)
-
-
-class Spikes(FaultEvent):
-    kind: Literal["spikes"]
-    height_m_s2: PositiveFloat = 2
-    per_hour: PositiveFloat = 60
-
-    def _on(self, column: int) -> SensorFault:
-        return SensorFault(self.period, column, self.kind, self.height_m_s2, self.per_hour)
-
-
-KINDS: dict[str, type[Timed]] = {
-    get_args(event.model_fields["kind"].annotation)[0]: event
-    for event in (
-        *(Frost, HeatWave, RegionLoss, Crack, Stiffening, AddedMass, SoftBearing, OpenHinge, GroundShaking, Strike),
-        *(Swapped, Dead, Gain, Noise, Clipping, Spikes),
-    )
-}
-
-
-def read_event(entry: object) -> Timed:
-    kind = str(entry.get("kind")).lower() if isinstance(entry, dict) else None
-    if kind not in KINDS:
-        raise ValueError(f"its kind must be one of {', '.join(KINDS)}")
-    return KINDS[kind].model_validate(entry)
