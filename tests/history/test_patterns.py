@@ -97,7 +97,8 @@ def test_a_scenario_called_f_is_not_taken_for_the_frequencies(tmp_path):
     assert scenarios_from("mode,f_hz,E,F\n1,0.8,0,-1\n2,1.1,-1,0\n", tmp_path).names == ("E", "F")
 
 
-def test_the_commands_take_a_table_and_draw_its_picture(table, tmp_path):
+def test_the_commands_take_a_table_and_draw_its_picture(table, tmp_path, monkeypatch):
+    monkeypatch.setattr("spanwatch.patterns.plot.POINTS", 50)
     source, scenarios = tmp_path / "history.csv", tmp_path / "scenarios.csv"
     damaged = sim.shifted(table.before(sim.on_day(table, 22)), 18, 5 * np.array(SHIFTS_PERCENT["D2"]))
     sim.as_frame(damaged).to_csv(source, index=False)

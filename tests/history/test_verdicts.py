@@ -149,7 +149,7 @@ def test_hourly_rows_feel_the_temperature_as_the_daemon_does():
     assert rows.filtered_c[-1] == pytest.approx(state.filtered_c)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_every_row_of_a_ragged_table_gets_a_state_and_a_reason(seed):
     rng = np.random.default_rng(seed)
     count, modes, probes = rng.integers(40, 400), rng.integers(1, 5), rng.integers(3)

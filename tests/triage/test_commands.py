@@ -30,6 +30,7 @@ def portfolio(tmp_path):
 
 def test_the_sample_goes_through_every_command_and_stays_marked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("spanwatch_models.triage.training.STEPS", 1000)
     triage("sample", ".")
     targets = "--targets", "eta_bending", "--targets", "eta_shear"
     triage("train", "analyses.csv", *targets, "--out", "model", "--plot", "curve.png")

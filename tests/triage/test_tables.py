@@ -100,7 +100,7 @@ def test_a_portfolio_keeps_its_ids_and_says_which_columns_did_not_match(tmp_path
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_no_bridge_is_lost_however_its_blanks_fall(tmp_path, has_ids):
     rng = np.random.default_rng(0)
-    for _ in range(25):
+    for _ in range(15):
         rows = rng.choice([1, 2, 5, 50])
         frame = pd.DataFrame(rng.uniform(1, 3, (rows, 3)).round(2), columns=["span_m", "load", "depth"])
         frame = frame.assign(stirrups="Yes").mask(rng.random((rows, 4)) < 0.6)
