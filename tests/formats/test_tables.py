@@ -34,6 +34,7 @@ def facts(readings):
         "time,sensor,value\n2025-10-14 11:30,air,-5.5\n2025-10-14 12:30,air,10\n",
         "time,location,value\n2025-10-14 11:30,air,-5.5\n2025-10-14 12:30,Air ,10\n",
         "Year,Month,Day,Hour,Min,air（°F）\n2025,10,14,11,30,22.1\n2025,10,14,12,30,50\n",
+        "timestamp,year,month,day,hour,air\n1760434200,2025,10,14,9,-5.5\n1760437800,2025,10,14,10,10\n",
         "YYYY;MM;DD;Time;air\n2025;10;14;11:30;-5,5\n2025;10;14;12:30;10\n",
         "time,air\n2025-10-14 11:30:00,-5.5\n2025-10-14 12:30:00,10\n",
     ],

@@ -91,6 +91,22 @@ def test_every_form_gives_the_same_record(tmp_path, monkeypatch, form):
     assert recording.read() == pytest.approx(SAMPLES)
 
 
+@pytest.mark.parametrize(
+    ("header", "spelling", "start"),
+    [
+        ("timestamp,year,month,day", lambda t: f"{t.timestamp():.2f},{t:%Y,%m,%d}", START),
+        ("year,month,day,hour,timestamp", lambda t: f"{t:%Y,%m,%d,%H},{t.timestamp():.2f}", START),
+        ("year,month,day,hh,mm,ss,time_s", lambda t: f"{t:%Y,%m,%d,%H,%M,%S},{(t - START).total_seconds()}", START),
+        ("year,month,day,time", lambda t: f"{t:%Y,%m,%d},{(t - START).total_seconds()}", None),
+    ],
+)
+def test_a_finer_clock_counts_before_the_parts_of_a_date(tmp_path, header, spelling, start):
+    path = saved(tmp_path, stamped(spelling, f"{header},A1,A2,A3"))
+
+    with read_recording(path, channels=NAMES, defaults=Defaults(timezone=START.tzinfo)) as recording:
+        assert (recording.rate_hz, recording.start) == (RATE_HZ, start)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_units_in_headings_become_m_s2_in_any_encoding(tmp_path, encoding):
     text = table(SAMPLES, header="t [s],Süd [m/s²],Mitte (µg),Nord_gal")

@@ -13,6 +13,7 @@ from spanwatch_drivers.formats.labels import is_counter_name, is_sensor_label, n
 from spanwatch_drivers.formats.opening import format_of
 from spanwatch_drivers.formats.series import Defaults, NotARecording, naming
 from spanwatch_drivers.formats.stamps import date_orders
+from spanwatch_drivers.formats.time_column import calendar_columns
 from spanwatch_drivers.formats.zones import NO_ZONE, both_passes, moment, to_utc, zone_doubt
 from spanwatch_drivers.protocol import Reading
 from spanwatch_models.arrays import Array
@@ -54,7 +55,8 @@ def as_temperature_log(path: Path, channel_names: Sequence[str], defaults: Defau
 class TemperatureLog(DatedTable):
     def __init__(self, path: Path, defaults: Defaults) -> None:
         super().__init__(path, defaults, _REMEDY)
-        numeric = [column for column in range(len(self.names)) if self._is_probe(column)]
+        calendar = calendar_columns(self.file.layout)
+        numeric = [column for column in range(len(self.names)) if column not in calendar and self._is_probe(column)]
         labels = (c for c in range(len(self.names)) if numeric != [c] and self._is_label(c))
         self.label = next(labels, None)  # in a log with a row per probe, the column that names it
         self.probes = [column for column in numeric if column != self.label]

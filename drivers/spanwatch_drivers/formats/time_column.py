@@ -29,7 +29,7 @@ _CALENDAR = (
     "year yyyy yy yr jahr anno año",
     "month mm mo monat mese mes",
     "day dd dy tag giorno día dia",
-    "hour hh hr stunde ora hora time",
+    "hour hh hr stunde ora hora",
     "minute min mm mn minuto",
     "second seconds sec ss sekunde secondo segundo",
 )
@@ -58,7 +58,8 @@ class TimeColumn:
         stamps = _joined([frame[column].to_numpy() for column in self.columns])
         if _MINUTES_AND_SECONDS.fullmatch(self.first_stamp):
             minutes, colon, rest = split_at_colon(np.asarray(np.strings.strip(stamps), np.bytes_))
-            stamps = np.where(colon == b"", b"", b"0:" + np.strings.zfill(minutes, 2) + colon + rest)
+            padded: Array = np.strings.zfill(minutes, 2)
+            stamps = np.where(colon == b"", b"", b"0:" + padded + colon + rest)
         return parse_dates(stamps, order) - self.offset_s
 
     def refuse_unreadable(self, frame: Any, times_s: Array) -> None:
@@ -93,9 +94,12 @@ def find_time_column(layout: Layout, longest_step_days: float = 1.5 / DAY_S) -> 
     dated = [column for column in written if DATE.match(cells[column][0])]
     timed = [column for column in written if any(":" in cell or "T" in cell for cell in cells[column][:5])]
     complete = [column for column in dated if column in timed]
-    numeric = _numeric_time_column(layout, [c for c in cells if cells[c] and c not in written], longest_step_days)
-    calendar = [] if dated else _calendar_columns(layout)
-    if not calendar and (not written or (numeric and not (dated and timed))):
+    calendar = [] if dated else calendar_columns(layout)
+    others = [c for c in cells if cells[c] and c not in written + calendar]
+    numeric = _numeric_time_column(layout, others, longest_step_days, only_named=bool(calendar))
+    if numeric and calendar and numeric.clock in ("utc", "local"):  # the parts were worked out from it
+        return numeric
+    if not (written or calendar) or (numeric and not (dated and timed) and len(calendar) <= 3):
         return numeric
     columns = tuple(calendar or complete[:1] or dated[:1] + timed[:1])
     stamp = _joined([np.array([cells[column][0].encode()]) for column in columns])[0].decode()
@@ -106,15 +110,17 @@ def find_time_column(layout: Layout, longest_step_days: float = 1.5 / DAY_S) -> 
         offset_s = int(f"{offset[1]}1") * (int(offset[2]) * 3600 + int(offset[3] or 0) * 60)
         return TimeColumn(columns, "utc", stamp, offset_s=offset_s)
     is_coarse = len(set(cells[columns[-1]])) < len(cells[columns[-1]]) / 2
-    if is_coarse and numeric and not calendar and len(orders := date_orders(stamp, None)) == 1:
+    if is_coarse and numeric and len(orders := date_orders(stamp, None)) == 1:
         (start_s,) = parse_dates(np.array([stamp]), orders[0])
         return _counted_on(numeric, layout, clock, start_s) or TimeColumn(columns, clock, stamp)
     return TimeColumn(columns, clock, stamp)
 
 
-def _calendar_columns(layout: Layout) -> list[int]:
+def calendar_columns(layout: Layout) -> list[int]:
     """A year, a month and a day, and as much of the time of day as follows, each in a column of its own."""
     names = [letters(re.sub(r"\(.*\)", "", name)) for name in layout.names_and_units()[0]]
+    # Under "time", only a time of day follows on the date. Numbers there are a clock of their own.
+    names = ["hour" if name == "time" and any(map(is_time, layout.cells(c))) else name for c, name in enumerate(names)]
     columns: list[int] = []
     for spellings in _CALENDAR:
         found = (
@@ -137,11 +143,13 @@ def _counted_on(elapsed: TimeColumn, layout: Layout, clock: Clock, start_s: floa
     return replace(elapsed, clock=clock, of_numbers=NumberClock(clock, counter.unit_s, origin))
 
 
-def _numeric_time_column(layout: Layout, columns: list[int], longest_step_days: float) -> TimeColumn | None:
+def _numeric_time_column(
+    layout: Layout, columns: list[int], longest_step_days: float, only_named: bool
+) -> TimeColumn | None:
     names, units = layout.names_and_units()
     named = [c for c in columns if is_time_name(names[c]) or (to_seconds(units[c]) and names[c] != layout.headings[c])]
     leading = [c for c in columns[:2] if not to_m_s2(units[c]) and not (names[c] and is_counter_name(names[c]))]
-    for column in named + leading:
+    for column in named if only_named else named + leading:
         values = sample_numbers(layout, column)
         values = values[np.isfinite(values)]
         is_surely_time = is_time_name(names[column]) and len(names[column]) > 1  # T may be a temperature
