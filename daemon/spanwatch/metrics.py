@@ -55,7 +55,9 @@ class _Collector:
         yield self._gauge("open_alerts", "Alerts that are open.", "kind", _by_name(alerts))
         problems = Counter(problem["kind"] for problem in status.problems)
         yield self._gauge("problems", "What `status` finds wrong.", "kind", _by_name(problems))
-        yield self._gauge("backlog", "Messages and pages that have not gone out.", "kind", _by_name(status.backlog))
+        yield self._gauge(
+            "backlog", "Messages and notifications that have not gone out.", "kind", _by_name(status.backlog)
+        )
 
     def _gauge(self, name: str, meaning: str, labels: str, samples: Samples) -> GaugeMetricFamily:
         family = GaugeMetricFamily(f"spanwatch_{name}", meaning, labels=["site", *labels.split()])

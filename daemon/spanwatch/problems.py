@@ -111,4 +111,4 @@ def _on_record(site: Site, db: Database, now: datetime) -> Iterator[Problem]:
         if alert["kind"] not in OF_THE_BRIDGE:
             yield "alert", f"Alert {alert['id']} ({alert['kind']}) is open."
     if problem := value(db, "select problem from notifications where due is not null and problem is not null"):
-        yield "paging", f"A page is {problem}. Try `spanwatch alerts test`."
+        yield "notification", f"A notification is {problem}. Try `spanwatch alerts test`."

@@ -135,7 +135,7 @@ def status_lines(site: Site, status: Status) -> Iterator[str]:
     if not status.alerts:
         yield "No open alerts."
     if status.muted_until:
-        yield f"Pages are muted until {local_time(site, status.muted_until)}."
+        yield f"Notifications are muted until {local_time(site, status.muted_until)}."
     waiting = [f"{count} {name.replace('_', ' ')}" for name, count in status.backlog.items() if count]
     yield f"Backlog: {', '.join(waiting) or 'none'}."
     for unused in status.unused_data:

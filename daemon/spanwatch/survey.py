@@ -6,7 +6,8 @@ from math import ceil
 from typing import Any
 
 from spanwatch_drivers.formats.recording import Recording, joined_spans
-from spanwatch_models.modal.identification import identify, top_frequency_hz
+from spanwatch_models.errors import InputError
+from spanwatch_models.modal.identification import MAX_CHANNELS, identify, top_frequency_hz
 from spanwatch_models.modal.results import ChannelFault, Identification, TooLittleSignal
 from spanwatch_models.progress import Progress, silent
 
@@ -42,6 +43,11 @@ def survey(
     **options: Any,
 ) -> Survey:
     """Identify each window of a recording, and sum them up. `options` are those of `identify`."""
+    if len(recording.channels) > MAX_CHANNELS:
+        raise InputError(
+            f"{recording.path}: it has {len(recording.channels)} channels, and at most {MAX_CHANNELS} can be "
+            "identified together. Choose some with --channels."
+        )
     top_hz = top_frequency_hz(recording.rate_hz, max_frequency_hz)
     ranges = _ranges(recording, window_s or max(WINDOW_S, WINDOW_CYCLES / top_hz))
     windows, refusals = [], []

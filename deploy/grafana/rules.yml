@@ -8,7 +8,7 @@ groups:
         annotations:
           summary: The hub is not running, or does not hear its broker.
       - alert: SpanwatchHubCannotPage
-        expr: spanwatch_fleet_undelivered_pages > 0
+        expr: spanwatch_fleet_undelivered_notifications > 0
         for: 30m
         annotations:
           summary: A mail or webhook target refuses the hub's pages.

@@ -68,6 +68,15 @@ def test_bad_input_exits_with_2_and_the_cause(file, arguments, words):
     assert words in done.stderr
 
 
+def test_too_many_channels_are_refused_with_the_remedy(tmp_path):
+    np.save(tmp_path / "wide.npy", np.zeros((1000, 257)))
+
+    result = run(tmp_path / "wide.npy", "--rate", 100)
+
+    assert result.exit_code == 2
+    assert "257 channels" in result.output and "--channels" in result.output
+
+
 def test_a_folder_is_pointed_to_analyse(tmp_path):
     assert "spanwatch analyse" in run(tmp_path).stderr
 

@@ -33,7 +33,7 @@ def acknowledge(site: Site, alert_id: int, by: str, now: datetime | None = None,
 def mute(
     site: Site, alert_id: int | None, hours: float, by: str, now: datetime | None = None, why: str = ""
 ) -> datetime:
-    """Hold back the pages of one alert, or of the whole site, and return until when. Zero hours lifts a mute."""
+    """Hold back one alert's notifications, or the whole site's, and return until when. Zero hours lifts a mute."""
     if not 0 <= hours <= LONGEST_MUTE_HOURS:
         raise InputError(f"A mute lasts from 0 to {LONGEST_MUTE_HOURS} hours, not {hours:g}.")
     require_database(site.data_dir)
@@ -53,7 +53,7 @@ def mute(
 
 
 def send_test(site: Site) -> tuple[dict[str, bool], bool]:
-    """Page every target now, and queue an MQTT event. Returns whether each took its page, and whether it is queued."""
+    """Notify every target now, and queue an MQTT event. Returns whether each took it, and whether that is queued."""
     targets = load_targets(site.alerts)
     if not targets and site.mqtt is None:
         raise InputError("Alerts have nowhere to go. Give urls_file in [alerts], or a broker in [mqtt].")

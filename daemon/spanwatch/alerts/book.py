@@ -109,10 +109,10 @@ class AlertBook:
             return
         enqueue(self.db, self.site, "alert", {"time": iso_utc(self.now), "change": change} | public(alert))
         self.update(alert, published=iso_utc(self.now), untold=None)
-        if self._pages(alert, change):
-            self._page(alert, change)
+        if self._notifies(alert, change):
+            self._notify(alert, change)
 
-    def _pages(self, alert: Row, change: Change) -> bool:
+    def _notifies(self, alert: Row, change: Change) -> bool:
         if change == "closed":
             return not self._is_muted(alert) and alert["paged"] is not None
         if change in ("acknowledged", "muted") or alert["acknowledged"]:
@@ -122,7 +122,7 @@ class AlertBook:
     def _is_muted(self, alert: Row) -> bool:
         return max(alert["muted_until"] or "", fact(self.db, "muted_until") or "") > iso_utc(self.now)
 
-    def _page(self, alert: Row, change: Change) -> None:
+    def _notify(self, alert: Row, change: Change) -> None:
         self._drop_reminders(alert)
         title, body = page_text(self.site, alert, change)
         about = {"alert": alert["id"], "change": change, "severity": alert["severity"], "title": title, "body": body}

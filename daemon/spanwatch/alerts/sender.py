@@ -1,4 +1,4 @@
-"""Delivers queued pages. The queue is in the database, so retries outlive a restart."""
+"""Delivers queued notifications. The queue is in the database, so retries outlive a restart."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=30), timedelta(minutes=30)
 MOST_ATTEMPTS = 340  # about a week of the daemon's running time
 
 
-class Paging(Protocol):
+class Notifying(Protocol):
     """A site, or the hub."""
 
     @property
@@ -33,10 +33,12 @@ class Paging(Protocol):
 class Sender:
     """Make it at start-up, where it refuses a bad URL file; then give `run` a thread."""
 
-    def __init__(self, owner: Paging, kind: Format = SITE) -> None:
+    def __init__(self, owner: Notifying, kind: Format = SITE) -> None:
         self._data_dir, self._kind = owner.data_dir, kind
         self._targets = load_targets(owner.alerts)
-        self._unsaved: dict[int, Row] = {}  # what a full disk kept from the database, so that no page goes out twice
+        self._unsaved: dict[
+            int, Row
+        ] = {}  # what a full disk kept from the database, so that no notification goes out twice
 
     def run(self, stop: threading.Event) -> None:
         """Deliver until `stop` is set. A slow server can hold it for a minute, so make its thread a daemon thread."""
@@ -50,31 +52,33 @@ class Sender:
             stop.wait(POLL_S)
 
     def deliver(self, now: datetime) -> None:
-        """When any page is due, try all that wait: they then arrive in order, and one that is refused blocks none."""
+        """When any is due, try all that wait: they then arrive in order, and one that is refused blocks none."""
         with reading(self._data_dir, self._kind) as db:
-            waiting = [page | self._unsaved.get(page["id"], {}) for page in waiting_pages(db)]
-        if any(_is_due(page, now) for page in waiting):
-            for page in waiting:
-                if page["due"]:
-                    self._unsaved[page["id"]] = self._attempt(page, now)
+            waiting = [row | self._unsaved.get(row["id"], {}) for row in waiting_notifications(db)]
+        if any(_is_due(notification, now) for notification in waiting):
+            for notification in waiting:
+                if notification["due"]:
+                    self._unsaved[notification["id"]] = self._attempt(notification, now)
         if self._unsaved:
             self._save()
 
-    def _attempt(self, page: Row, now: datetime) -> Row:
-        reached = json.loads(page["reached"])
+    def _attempt(self, notification: Row, now: datetime) -> Row:
+        reached = json.loads(notification["reached"])
         for target in self._targets:
             if target.name in reached:
                 continue
-            if _send(target, page):
+            if _send(target, notification):
                 reached.append(target.name)
             else:
                 log.warning(
-                    "Alert %d could not be sent to target %s; it will be tried again", page["alert"], target.name
+                    "Alert %d could not be sent to target %s; it will be tried again",
+                    notification["alert"],
+                    target.name,
                 )
         missing = [target.name for target in self._targets if target.name not in reached]
-        attempts = page["attempts"] + _is_due(page, now)
-        retry = now + min(FIRST_RETRY * 2 ** min(page["attempts"], 10), LONGEST_RETRY)
-        due = iso_utc(retry) if _is_due(page, now) else page["due"]
+        attempts = notification["attempts"] + _is_due(notification, now)
+        retry = now + min(FIRST_RETRY * 2 ** min(notification["attempts"], 10), LONGEST_RETRY)
+        due = iso_utc(retry) if _is_due(notification, now) else notification["due"]
         return {
             "reached": to_json(reached),
             "attempts": attempts,
@@ -90,14 +94,18 @@ class Sender:
         self._unsaved.clear()
 
 
-def waiting_pages(db: Database) -> list[Row]:
+def waiting_notifications(db: Database) -> list[Row]:
     return rows(db, "select * from notifications where due is not null order by id")
 
 
-def _send(target: Target, page: Row) -> bool:
-    return target.send(page["title"], page["body"], "closed" if page["change"] == "closed" else page["severity"])
+def _send(target: Target, notification: Row) -> bool:
+    return target.send(
+        notification["title"],
+        notification["body"],
+        "closed" if notification["change"] == "closed" else notification["severity"],
+    )
 
 
-def _is_due(page: Row, now: datetime) -> bool:
+def _is_due(notification: Row, now: datetime) -> bool:
     """A time further off than any retry means that the clock stepped back."""
-    return page["due"] is not None and not iso_utc(now) < page["due"] <= iso_utc(now + LONGEST_RETRY)
+    return notification["due"] is not None and not iso_utc(now) < notification["due"] <= iso_utc(now + LONGEST_RETRY)

@@ -1,4 +1,4 @@
-"""The places that pages go to, through Apprise. Their URLs hold passwords, so only their numbers are ever shown."""
+"""Where notifications go, through Apprise. Their URLs hold passwords, so only their numbers are ever shown."""
 
 import logging
 import os

@@ -59,7 +59,7 @@ def ack(site_file: Path, alert_id: int, by: str, reason: str, as_json: bool) -> 
         who, when = alert["acknowledged_by"], local_time(site, alert["acknowledged"])
         click.echo(f"Alert {alert_id} was {'' if who == by else 'already '}acknowledged by {who} at {when}.")
         if not alert["closed"]:
-            click.echo("It stays open until its cause has gone, and pages again only if it gets worse.")
+            click.echo("It stays open until its cause has gone, and is sent again only if it gets worse.")
 
 
 @command.command("mute")
@@ -91,7 +91,7 @@ def mute_(site_file: Path, alert_id: int | None, hours: float, by: str, reason: 
 @site_argument
 @json_option
 def test(site_file: Path, as_json: bool) -> None:
-    """Send a test page to every target. Exits with 1 if one fails."""
+    """Send a test notification to every target. Exits with 1 if one fails."""
     from spanwatch.alerts.actions import send_test
     from spanwatch.settings.site import load_site
 

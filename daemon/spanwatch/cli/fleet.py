@@ -173,7 +173,7 @@ def set_aside(hub_file: Path, as_json: bool) -> None:
 @hub_argument
 @json_option
 def test(hub_file: Path, as_json: bool) -> None:
-    """Send a test page to every target of the hub's. Exits with 1 if one fails."""
+    """Send a test notification to every target of the hub's. Exits with 1 if one fails."""
     from spanwatch.alerts.targets import load_targets
     from spanwatch.fleet.settings import load_hub
 

@@ -56,7 +56,7 @@ def _publish(connection: broker.Connection, address: str, is_running: bool) -> C
 def check_targets(site: Site) -> Iterator[Check]:
     if targets := load_targets(site.alerts):
         names = ", ".join(target.name for target in targets)
-        yield Check("alerts", "ok", f"They go to target {names}. `spanwatch alerts test` sends each a page.")
+        yield Check("alerts", "ok", f"They go to target {names}. `spanwatch alerts test` sends each a notification.")
     else:
         told = "only the broker is told" if site.mqtt else "nobody is told"
         yield Check("alerts", "warning", f"There is no target, so {told}. Set alerts.urls_file for mail or a webhook.")

@@ -250,7 +250,7 @@ create table outage_records (
     opened text not null,
     grown text not null,
     paged text,
-    sites_paged integer not null default 0,
+    sites_notified integer not null default 0,
     acknowledged text,
     acknowledged_by text,
     closed text

@@ -49,10 +49,10 @@ def started(hub: Hub) -> Iterator["Listener"]:
         try:
             database.start_logging_ahead(db)
             listener = Listener(db, hub, url)
-            threading.Thread(target=sender.run, args=(stop,), name="pages", daemon=True).start()
+            threading.Thread(target=sender.run, args=(stop,), name="notifications", daemon=True).start()
             log.info("The overview is at %s", url)
             if not load_targets(hub.alerts):
-                log.info("Nobody is paged when a site falls silent, since [alerts] has no urls_file")
+                log.info("Nobody is notified when a site falls silent, since [alerts] has no urls_file")
             notify("READY=1")
             yield listener
         finally:

@@ -9,7 +9,14 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spanwatch.fleet.payloads import CAUSES
-from spanwatch.fleet.standing import CONCERNS, Standing, hub_problem, refusal_counts, standings, undelivered_pages
+from spanwatch.fleet.standing import (
+    CONCERNS,
+    Standing,
+    hub_problem,
+    refusal_counts,
+    standings,
+    undelivered_notifications,
+)
 from spanwatch.store.database import Database
 
 OF_EACH_SITE: dict[str, tuple[str, Callable[[Standing], float | None]]] = {
@@ -36,7 +43,9 @@ class _Fleet:
         db, sites = self._db, standings(self._db, self._now)
         concerns, refused = Counter(site.concern for site in sites), refusal_counts(db)
         yield _family("listening", "1 if the hub hears its broker.", "", [(not hub_problem(db, self._now),)])
-        yield _family("undelivered_pages", "Pages that a target refused.", "", [(undelivered_pages(db),)])
+        yield _family(
+            "undelivered_notifications", "Notifications that a target refused.", "", [(undelivered_notifications(db),)]
+        )
         yield _family("sites", "Sites, by their worst concern.", "concern", [(c, concerns[c]) for c in CONCERNS])
         worst = [(site.site, site.concern, 1) for site in sites]
         yield _family("site_concern", "1 for its worst concern.", "site concern", worst)

@@ -1,4 +1,4 @@
-"""The hub's own alerts: sites that have fallen silent. Those that do so together are one outage, with one page."""
+"""The hub's own alerts: sites that have fallen silent. Those that do so together are one outage, told once."""
 
 import logging
 from datetime import datetime, timedelta
@@ -59,10 +59,10 @@ class OutageBook:
             sql = "select site from silences where outage = ?"
             members = [site_id for (site_id,) in self._db.execute(sql, (outage["id"],))]
             body = f"Heard again, or retired: {', '.join(members[:MOST_NAMED])}{', …' * (len(members) > MOST_NAMED)}."
-            self._page(outage, "closed", f"the silence of {_subject(members)} is over", body, 0)
+            self._notify(outage, "closed", f"the silence of {_subject(members)} is over", body, 0)
         elif outage["paged"] is None:
             self._page_silence(outage, "opened", silent)
-        elif len(silent) >= 2 * outage["sites_paged"]:
+        elif len(silent) >= 2 * outage["sites_notified"]:
             self._page_silence(outage, "escalated", silent)
         elif outage["acknowledged"] is None and abs(self._now - datetime.fromisoformat(outage["paged"])) >= repeat:
             self._page_silence(outage, "reminder", silent)
@@ -81,16 +81,16 @@ class OutageBook:
         lines.append(f"This repeats until it is acknowledged: {command}")
         title = f"{_subject([site['site'] for site in silent])} {'is' if len(silent) == 1 else 'are'} silent"
         title += "" if change == "opened" else f" ({change})"
-        self._page(outage, change, title, "\n".join(lines), len(silent))
+        self._notify(outage, change, title, "\n".join(lines), len(silent))
 
-    def _page(self, outage: Row, change: str, title: str, body: str, count: int) -> None:
+    def _notify(self, outage: Row, change: str, title: str, body: str, count: int) -> None:
         log.log(logging.WARNING if count else logging.INFO, "Outage %d: %s", outage["id"], title)
         now, title = iso_utc(self._now), f"spanwatch hub: {title}"
         _drop_reminders(self._db, outage["id"])
-        page = {"alert": outage["id"], "change": change, "severity": "warning", "title": title, "body": body}
-        insert(self._db, "notifications", [page | {"created": now, "due": now}])
+        notification = {"alert": outage["id"], "change": change, "severity": "warning", "title": title, "body": body}
+        insert(self._db, "notifications", [notification | {"created": now, "due": now}])
         self._db.execute(
-            "update outage_records set paged = ?, sites_paged = ? where id = ?", (now, count, outage["id"])
+            "update outage_records set paged = ?, sites_notified = ? where id = ?", (now, count, outage["id"])
         )
 
 

@@ -14,7 +14,7 @@ from spanwatch.fleet.metrics import exposition
 from spanwatch.fleet.schema import FLEET
 from spanwatch.fleet.settings import Hub
 from spanwatch.fleet.site_source import site_source
-from spanwatch.fleet.standing import CONCERNS, hub_problem, refusal_counts, standings, undelivered_pages
+from spanwatch.fleet.standing import CONCERNS, hub_problem, refusal_counts, standings, undelivered_notifications
 from spanwatch.store.database import Database, Row, reading, rows
 from spanwatch.web.app import new_app
 from spanwatch.web.page import respond
@@ -74,6 +74,6 @@ def _overview(db: Database, now: datetime) -> Row:
         "problem": hub_problem(db, now),
         "earthquake": latest if latest and now - latest < quakes.SEQUENCE else None,
         "outages": rows(db, OUTAGES),
-        "undelivered": undelivered_pages(db),
+        "undelivered": undelivered_notifications(db),
         "set_aside": sum(refusal_counts(db).values()),
     }

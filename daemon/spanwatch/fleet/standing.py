@@ -85,7 +85,7 @@ def hub_problem(db: Database, now: datetime) -> str | None:
     return problem
 
 
-def undelivered_pages(db: Database) -> int:
+def undelivered_notifications(db: Database) -> int:
     return int(value(db, "select count(*) from notifications where due is not null and problem is not null"))
 
 

@@ -10,7 +10,7 @@ from spanwatch.service.pulse import FLAT_S, Pulse
 from spanwatch.service.sources import source_of
 
 SILENCE_MINUTES = 3  # longer than a restart of a driver that hangs
-BACK_S = 600  # so that a loose cable does not page at every touch
+BACK_S = 600  # so that a loose cable does not alert at every touch
 
 
 class SignalWatch:

@@ -47,7 +47,7 @@ def wall_clock() -> datetime:
 class Pipeline:
     """A context manager that holds the site's lock, database and surrogates. Any thread may call it.
 
-    Unless it is `live`, it pages nobody, and queues only the revisions of a redo. A method that raises StorageError
+    Unless it is `live`, it notifies nobody, and queues only the revisions of a redo. A method that raises StorageError
     (a full disk, say) has left nothing half written: call it again later.
     """
 

@@ -12,7 +12,7 @@ from spanwatch_models.arrays import Array
 LAGS_H = np.array([0.5, 1.0, 2.0, 3.0, 4.5, 6.0, 9.0, 12.0, 24.0])
 NEAR_FROST_C = 3.0
 THAW_H = 72.0  # ice may outlast a frost by this long
-PLAUSIBLE_C = (-60.0, 80.0)
+LEARNABLE_C = (-60.0, 80.0)  # the weather model has a row for each of these degrees
 STALE_H = 6.0
 STUCK_H, STUCK_WITHIN_C = 18.0, 0.2
 
@@ -38,7 +38,7 @@ class Temperature:
         self, elapsed_h: float, probes_c: Iterable[float], stale_h: float = STALE_H, stuck_h: float = STUCK_H
     ) -> Self:
         """The state `elapsed_h` later, when the probes read as given. Sparse readings need longer limits."""
-        plausible_c = [value for value in probes_c if PLAUSIBLE_C[0] < value < PLAUSIBLE_C[1]]
+        plausible_c = [value for value in probes_c if LEARNABLE_C[0] < value < LEARNABLE_C[1]]
         silent_h = self.hours_since_reading + elapsed_h
         if not plausible_c:
             waiting = replace(self, hours_since_reading=silent_h)

@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 
 from spanwatch_models.arrays import Array
-from spanwatch_models.novelty.temperature import LAGS_H, NEAR_FROST_C, Temperature
+from spanwatch_models.novelty.temperature import LAGS_H, LEARNABLE_C, NEAR_FROST_C, Temperature
 from spanwatch_models.robust import nan_median, nan_quantile
 
-DEGREES_C = np.arange(-60.0, 81.0)
+DEGREES_C = np.arange(LEARNABLE_C[0], LEARNABLE_C[1] + 1)
 KNOWN_AFTER_H, CLOSED_AFTER_H = 4.0, 24.0
 NEIGHBOURS_C = 3.0
 MARGIN_STDS, MARGIN, WIDEST_MARGIN = 5, 0.01, 0.04  # in log frequency

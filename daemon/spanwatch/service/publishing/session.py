@@ -12,8 +12,8 @@ from spanwatch.store.database import StorageError
 from spanwatch.store.outbox import Message, Outbox
 from spanwatch.strict_json import to_json
 
-POLL_S = 0.5  # also the longest that a new alert waits behind a page
-PAGE = 500  # messages that are read, and marked as sent, in one go
+POLL_S = 0.5  # also the longest that a new alert waits behind a batch
+BATCH = 500  # messages that are read, and marked as sent, in one go
 GOODBYE_S = 2.0
 NO_SEQ = 0  # of `status`, which is not in the outbox
 
@@ -21,8 +21,8 @@ NO_SEQ = 0  # of `status`, which is not in the outbox
 class Session:
     def __init__(self, connection: Connection, outbox: Outbox, events: Events, denials: Denials) -> None:
         self._connection, self._outbox, self._events, self._denials = connection, outbox, events, denials
-        self._page: deque[Message] = deque()
-        self._page_read_s = self._waiting_since_s = time.monotonic()
+        self._batch: deque[Message] = deque()
+        self._batch_read_s = self._waiting_since_s = time.monotonic()
         self._flights: dict[int, Message] = {}  # by packet id
         self._alone: Message | None = None  # in flight by itself, so that a refusal is seen and costs nothing else
         self._accepted: list[int] = []  # and not yet marked
@@ -59,15 +59,15 @@ class Session:
         self.mark_sent()
 
     def _send(self) -> None:
-        if not self._page or time.monotonic() - self._page_read_s > POLL_S:
+        if not self._batch or time.monotonic() - self._batch_read_s > POLL_S:
             self.mark_sent()
-            self._page, self._page_read_s = deque(self._next_messages()), time.monotonic()
-        while self._page and not self._alone and len(self._flights) < self._connection.most_in_flight:
-            message = self._page[0]
+            self._batch, self._batch_read_s = deque(self._next_messages()), time.monotonic()
+        while self._batch and not self._alone and len(self._flights) < self._connection.most_in_flight:
+            message = self._batch[0]
             is_risky = message.topic not in self._proven or message.seq in self._denials.on_last_chance
             if is_risky and self._flights:
                 return
-            self._page.popleft()
+            self._batch.popleft()
             if message.seq != NO_SEQ and not self._connection.fits(message.topic, message.payload):
                 self._set_aside(message, f"it is larger than {self._connection.largest_packet_bytes} bytes")
             else:
@@ -90,7 +90,7 @@ class Session:
             self._denials.end_doubts()
         return found
 
-    def _pending_outside(self, topics: list[str], limit: int = PAGE) -> list[Message]:
+    def _pending_outside(self, topics: list[str], limit: int = BATCH) -> list[Message]:
         if self._connection.status_topic not in (*self._proven, *topics):
             return [] if self._flights else [self._status(online=True)]
         skipped = [*(message.seq for message in self._flights.values()), *self._accepted, *self._denials.doubted()]
@@ -125,7 +125,7 @@ class Session:
         self._check_retained |= message.topic.endswith("/verdict")
 
     def _note_refused(self, message: Message, reason: str) -> None:
-        self._page.clear()
+        self._batch.clear()
         self._proven.discard(message.topic)
         if self._denials.refuse(message, reason) and message.seq != NO_SEQ:
             self._set_aside(message, f"the broker refuses it ({reason})")

@@ -119,7 +119,10 @@ def read_series(source: Source) -> list[Series]:
     channels = _channel_columns(layout, time)
     if not channels or not layout.sample:
         kind = NotARecording if layout.sample else NoRows
-        raise kind("it has no column of numbers. Give a file with a row per sample and a column per channel.")
+        raise kind(
+            "it has no column of numbers, or over 200 lines above them. Give a file with a row per sample and a "
+            "column per channel."
+        )
     refuse_too_many(len(channels))  # before the pass through all its rows
     _refuse_a_row_per_sensor(layout)
     stand_ins = numbered(len(channels))

@@ -22,7 +22,7 @@ class Suspicion:
     evidence: tuple[str, ...]
     rivals: tuple[str, ...]
     next_step: str = INSPECT_BRIDGE
-    subjects: tuple[str, ...] = ("The whole deck",)  # a new one pages people again, so they must not waver
+    subjects: tuple[str, ...] = ("The whole deck",)  # a new one notifies people again, so they must not waver
     state: tuple[float, ...] = ()  # if it is placed: the logarithm of each parameter's change
     patience_h: float = 0  # how long it must last, beyond the usual two windows
     onsets: dict[str, int] = field(default_factory=dict)  # for a subject, the recent window in which it began
