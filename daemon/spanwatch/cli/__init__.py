@@ -51,3 +51,4 @@ def main() -> None:
     """Watch a bridge through its vibrations: has it changed, where, and by how much?"""
     atexit.register(gc.freeze)  # the last collection of garbage would be a fifth of a short command
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only spin, on the cores of the recorder or the workers

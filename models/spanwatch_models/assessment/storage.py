@@ -6,6 +6,7 @@ Field names are the format. A field that an older version lacks takes its defaul
 import io
 import json
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, Self, get_args, get_type_hints
 from zipfile import BadZipFile
 
@@ -15,6 +16,8 @@ from spanwatch_models.errors import InputError
 
 VERSION = 2
 DAMAGED = (KeyError, ValueError, EOFError, BadZipFile)  # what spoilt bytes raise
+
+_type_hints = cache(get_type_hints)
 
 
 class Storable:
@@ -47,7 +50,7 @@ def _flatten(record: Any, prefix: str, arrays: dict[str, Any]) -> dict[str, Any]
 
 
 def _rebuild(kind: Any, plain: dict[str, Any], prefix: str, arrays: Any) -> Any:
-    hints, values = get_type_hints(kind), {}
+    hints, values = _type_hints(kind), {}
     for name in (field.name for field in fields(kind)):
         nested = [option for option in (hints[name], *get_args(hints[name])) if is_dataclass(option)]
         if name not in plain:
