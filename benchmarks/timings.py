@@ -7,7 +7,7 @@ import argparse
 import compileall
 import json
 import os
-import pkgutil
+import re
 import subprocess
 import tempfile
 import threading
@@ -19,11 +19,10 @@ from typing import get_args
 
 import psutil
 
-import timed
 from timed import Case, Size
 
 OUTPUT = Path(__file__).parent / "output" / "timings"
-AREAS = [module.name for module in pkgutil.iter_modules(timed.__path__) if not module.name.startswith("_")]
+AREAS = ("site", "daemon", "verdicts", "records", "views", "files", "analyse", "model", "tables")
 POLL_S = 0.05
 
 
@@ -62,8 +61,13 @@ def cell(row: dict | None) -> str:
     if row is None:
         return ""
     wall_s = row["wall_s"]
-    shown = f"{wall_s * 1e3:.2g} ms" if wall_s < 0.01 else f"{wall_s:.2g} s" if wall_s < 10 else f"{wall_s:.0f} s"
+    shown = f"{wall_s * 1e3:.2g} ms" if wall_s < 0.01 else f"{wall_s:#.2g} s" if wall_s < 9.95 else f"{wall_s:.0f} s"
     return f"{row['given']}: **{shown}**, {row['peak_mb']:,.0f} MB"
+
+
+def label(name: str) -> str:
+    """A command or a function is set as code, and its qualifier is not."""
+    return name if name[0].isupper() and " " in name else re.sub(r"^(.*?)(?=,| \(|$)", r"`\1`", name, count=1)
 
 
 def table(rows: list[dict]) -> str:
@@ -72,7 +76,7 @@ def table(rows: list[dict]) -> str:
         by_name.setdefault(row["name"], {})[row["size"]] = row
     lines = ["| | Small | Large | Ten times the usual |", "|---|---|---|---|"]
     for name in sorted(by_name, key=lambda name: name.endswith("()")):
-        lines.append(f"| `{name}` | {' | '.join(cell(by_name[name].get(size)) for size in get_args(Size))} |")
+        lines.append(f"| {label(name)} | {' | '.join(cell(by_name[name].get(size)) for size in get_args(Size))} |")
     return "\n".join(lines)
 
 
@@ -92,7 +96,9 @@ def main() -> None:
                 print(f"{case.name:20} {case.size:8} {cell(rows[-1])}, {rows[-1]['cpu_s']:.1f} s of CPU", flush=True)
         if not options.only:
             (OUTPUT / f"{area}.json").write_text(json.dumps(rows, indent=1))
-    print(table([row for path in sorted(OUTPUT.glob("*.json")) for row in json.loads(path.read_text())]))
+    if not options.only:
+        saved = [path for area in AREAS if (path := OUTPUT / f"{area}.json").exists()]
+        print(table([row for path in saved for row in json.loads(path.read_text())]))
 
 
 if __name__ == "__main__":

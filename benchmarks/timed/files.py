@@ -65,8 +65,8 @@ def cases(folder):
         ("tenfold", "ten years", 3652),
     ):
         path = made(folder / f"log-{days}.csv", partial(write_log, days=days))
-        yield Case("a temperature log", size, given, [sys.executable, "-c", READ_LOG, str(path)])
+        yield Case("A temperature log", size, given, [sys.executable, "-c", READ_LOG, str(path)])
     for size, count in (("small", 10), ("large", 100), ("tenfold", 1000)):
         path = made(folder / f"incoming-{count}", partial(write_minutes, count=count))
         given = f"{count:,} one-minute files"
-        yield Case("the folder driver's backlog", size, given, [sys.executable, "-c", EMPTY_FOLDER, str(path)])
+        yield Case("The folder driver's backlog", size, given, [sys.executable, "-c", EMPTY_FOLDER, str(path)])

@@ -40,7 +40,7 @@ def cases(folder):
         yield function("load_site", size, given, "", f"spanwatch.load_site({str(site_file)!r})")
         setup = SIMULATED.format(str(site_file))
         simulation = function("load_site", size, f"30 min of {given}", setup, "bridge.samples(start, 1800)")
-        yield replace(simulation, name="simulated samples()")
+        yield replace(simulation, name="The simulator")
 
     (records := folder.parent / "records").mkdir(exist_ok=True)
     old = made(records / "ten-years", make_old_site) / "site.toml"

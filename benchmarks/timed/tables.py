@@ -60,7 +60,7 @@ def triage_cases(folder, size):
     if size != "tenfold":
         yield command("triage assess --html", size, owned, folder / "page.html", model, portfolio)
         yield command("triage explain", size, owned, model, portfolio)
-    if size == "tenfold":  # a smaller table takes the same steps
+    if size != "large":  # that one is timed from Python
         arguments = analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx"
         yield command("triage train", size, trained, *arguments)
     load = f"model = spanwatch.TriageModel.load('{model}')"

@@ -44,4 +44,4 @@ def cases(folder):
                 f"windows = resumed({str(learned)!r}).play(3, *{script}, with_posterior=True)\n"
                 "next(windows), next(windows)"
             )
-            yield statement(f"modes to verdict, {bridge}", size, given, setup, "next(windows)")
+            yield statement(f"From modes to a verdict, {bridge}", size, given, setup, "next(windows)")

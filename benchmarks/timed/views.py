@@ -82,7 +82,7 @@ def webhook() -> Iterator[str]:
 def site_cases(site_file: Path, size: Size, given: str, out: Path) -> Iterator[Case]:
     for tab in ("bridge", "frequencies", "channels"):
         case = to_first_page(command("dashboard", size, given, site_file, "--port", 0), f"/?period=all&tab={tab}")
-        yield case if tab == "bridge" else replace(case, name=f"dashboard, tab={tab}")
+        yield case if tab == "bridge" else replace(case, name=f"dashboard, the {tab} tab")
     yield command("report", size, given, site_file, "--from", "2000-01-01", "--out", out)
     setup = f"from datetime import UTC, datetime\nsite = spanwatch.load_site({str(site_file)!r})"
     call = f"spanwatch.write_report(site, {str(out)!r}, datetime(2000, 1, 1, tzinfo=UTC))"
