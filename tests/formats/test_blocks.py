@@ -118,7 +118,7 @@ def test_a_files_name_can_give_its_start_and_volts_take_a_scale_each(tmp_path):
         ("time,A1 [g],A2 [V],A3 [g]", "%FT%T.%fZ", "'A2' is in V.*scale_m_s2"),
         ("time,A1 [g],A2 [g],A3 [g]", "%F %T.%f", "no offset from UTC"),
         ("time,A1 [g],A2 [g],A3 [g]", "01/02/2024 %T.%fZ", "is ambiguous"),
-        ("time,A1 [g],A2 [g],A3 [g]", "%S.%f", "does not say when it starts"),
+        ("time,A1 [g],A2 [g],A3 [g]", "%S.%f", "does not say when it starts.*four digits.*without gaps"),
         ("time,B1,B2,B3", "%FT%T.%fZ", "none of the site's channels"),
         ("time,A1 [g],A1 [g],A3 [g]", "%FT%T.%fZ", "2 of its channels are called 'A1'"),
         ("", "%FT%T.%fZ", "3 columns have no names"),

@@ -28,8 +28,8 @@ def natural_order(path: Path) -> list[str]:
 def declared_start(defaults: Defaults) -> datetime:
     if defaults.start is None:
         raise InputError(
-            "it does not say when it starts. Give start in [recordings], "
-            "or put the time in the file's name, as in 2025-10-02T093000Z."
+            "it does not say when it starts. Put the time in each file's name, with a year of four digits, as in "
+            "deck_20251002_093000. Or, only if the files follow each other without gaps, give start in [recordings]."
         )
     return one_to_utc(defaults.start, defaults.timezone)
 
