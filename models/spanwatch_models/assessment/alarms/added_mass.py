@@ -72,7 +72,7 @@ def load_suspicion(loaded: Loaded, loss: Suspicion | None) -> Suspicion:
         kind="changed",
         claims={loaded.place: heavier if is_clear else f"{heavier}, or else lost stiffness ({'; '.join(losses)}),"},
         severity="warning",
-        evidence=(f"Added mass explains the last {loaded.evidence.deviation.horizon} windows.",),
+        evidence=(f"Added mass would explain the last {loaded.evidence.deviation.horizon} windows.",),
         rivals=(f"Lost stiffness instead: {chance(1 - loaded.probability)} likely.", *(f"{text}." for text in losses)),
         next_step=ASK_ABOUT_LOADS,
         patience_h=PASSING_LOAD_H if loaded.probability > SURE else 0,

@@ -161,7 +161,8 @@ def _unexplained(evidence: Evidence, states: Array, facts: list[str], surely_cha
     shifts = deviation.by_mode[deviation.modes, 0] - np.median(deviation.by_mode[deviation.modes, 0])
     worst = int(np.argmax(np.abs(shifts)))
     worst_hz = np.exp(evidence.frame.origin.log_hz[deviation.modes[worst]])
-    facts.append(f"The mode at {worst_hz:.2f} Hz has moved most: by {100 * shifts[worst]:+.1f} % against the others.")
+    apart = f"{100 * abs(shifts[worst]):.1f} % {'higher' if shifts[worst] > 0 else 'lower'}"
+    facts.append(f"The mode at {worst_hz:.2f} Hz stands out most: it is {apart} than if it had moved with the others.")
     parameters = evidence.frame.signatures.parameters
     facts.append("No region or bearing explains that well." if parameters else "There is no model to place it.")
     log_sizes = np.abs(states[:, : len(parameters)]).mean(axis=0)
