@@ -123,6 +123,9 @@ def test_the_newest_verdict_stays_retained_after_a_late_window_and_a_resend(tmp_
         assert retained_window(subscribe) == iso_utc(START + 2 * WINDOW)
         assert wait_for(lambda: subscriber.events("request_done")) == ["2 messages of seq 1 to 2 are sent again."]
 
+        subscriber.ask({"action": "resend", "first_seq": 900, "last_seq": 900})
+        wait_for(lambda: any("nothing to send again" in answer for answer in subscriber.events("request_done")))
+
 
 def test_a_broker_that_forgot_everything_gets_the_verdict_and_the_layout_again(tmp_path, broker, subscribe):
     with publishing(site_with_results(tmp_path, broker.start().table())) as (_, outbox):

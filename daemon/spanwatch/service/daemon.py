@@ -107,6 +107,7 @@ class Daemon:
             stack.callback(notify, "STOPPING=1")
             notify("READY=1")
             log.info("Watching %s; results go to %s", self._site.site.id, self._site.data_dir)
+            log.info("A verdict follows each window of %g minutes", self._site.acquisition.window_minutes)
             while not stop.is_set() and not self._is_done():
                 self._step()
         if stop.is_set():

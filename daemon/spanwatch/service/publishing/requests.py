@@ -62,7 +62,9 @@ class RequestDesk:
             first, last = request.first_seq, request.last_seq
             if not 0 <= last - first < LONGEST_RANGE:
                 raise InputError(f"first_seq to last_seq must be a rising range of at most {LONGEST_RANGE} messages.")
-            return f"{self._outbox.resend(first, last)} messages of seq {first} to {last} are sent again."
+            if count := self._outbox.resend(first, last):
+                return f"{count} messages of seq {first} to {last} are sent again."
+            return f"A subscriber asked whether it has missed seq {first} to {last}. There is nothing to send again."
         if not (self._site.mqtt and self._site.mqtt.allow_acknowledge):
             raise InputError("Acknowledging over MQTT needs allow_acknowledge = true in the site file's [mqtt].")
         acknowledge(self._site, request.alert, f"{request.by} (over MQTT)".strip(), why=request.why)
