@@ -58,3 +58,11 @@ def test_an_overlay_on_both_end_spans_is_a_load(campaign):
 
     assert "damage" not in states_of(assessments)
     assert assessments[-1].reason.startswith("Span 1 and span 5: ")
+
+
+def test_a_load_that_spreads_keeps_its_beginning(campaign):
+    assessments = campaign.play(22, mass(0.07, spans=[2]), mass(0.07, spans=[3], start_days=16 / PER_DAY))
+
+    reasons = [assessment.reason for assessment in assessments if assessment.state == "changed"]
+    assert reasons[0].startswith("Span 2: ") and reasons[-1].startswith("Span 2 to span 3: ")
+    assert reasons[0].partition(" since ")[2] == reasons[-1].partition(" since ")[2] != ""

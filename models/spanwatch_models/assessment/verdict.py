@@ -30,7 +30,7 @@ def remember(deck: DeckModel, memory: Memory, examination: Examination) -> Memor
     suspicions, recent = examination.suspicions, examination.recent
     now_s = float(recent.times_s[-1])
     expects_load = memory.load_passed_s is not None and now_s - memory.load_passed_s < LOAD_RECURS_WITHIN_S
-    memory = replace(memory, load=examination.load)
+    memory = replace(memory, load=examination.load, onsets=_with_renamed_load(memory, examination.load))
     if not suspicions:
         if _was_passing_load(deck, memory, expects_load):
             memory = replace(memory, load_passed_s=now_s)
@@ -45,6 +45,12 @@ def remember(deck: DeckModel, memory: Memory, examination: Examination) -> Memor
         return memory
     local, whole = _kept(examination.local, memory.local, now_s), _kept(examination.whole, memory.whole, now_s)
     return replace(memory, alarmed_windows=memory.alarmed_windows + 1, local=local, whole=whole)
+
+
+def _with_renamed_load(memory: Memory, load: Suspicion | None) -> dict[str, str]:
+    """The stretch that is named for a load may grow or narrow, and it keeps its beginning."""
+    began = [memory.onsets[place] for place in memory.load.claims if place in memory.onsets] if memory.load else []
+    return dict.fromkeys(load.claims, began[0]) | memory.onsets if load and began else memory.onsets
 
 
 def _kept(suspicion: Suspicion | None, before: Suspicion | None, now_s: float) -> Suspicion | None:

@@ -68,9 +68,10 @@ def load_suspicion(loaded: Loaded, loss: Suspicion | None) -> Suspicion:
     heavier, windows = f"{percent(loaded.load.share)} % heavier", loaded.evidence.windows
     losses = [f"{subject}: {claim}" for subject, claim in loss.claims.items()] if loss and loss.state else []
     is_clear = loaded.probability > SURE or not losses
+    rival = f"{'or else' if loaded.probability > 0.5 else 'or more likely'} lost stiffness ({'; '.join(losses)})"
     return Suspicion(
         kind="changed",
-        claims={loaded.place: heavier if is_clear else f"{heavier}, or else lost stiffness ({'; '.join(losses)}),"},
+        claims={loaded.place: heavier if is_clear else f"{heavier}, {rival},"},
         severity="warning",
         evidence=(f"Added mass would explain the last {loaded.evidence.deviation.horizon} windows.",),
         rivals=(f"Lost stiffness instead: {chance(1 - loaded.probability)} likely.", *(f"{text}." for text in losses)),
