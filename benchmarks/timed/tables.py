@@ -36,11 +36,10 @@ def history_cases(folder, size):
     columns = "--frequencies", ",".join(modes), "--temperatures", "air_c"
     yield command("history", size, given, table, "--baseline-until", until, *columns, "--json")
     yield command("patterns", size, given, table, "--scenarios", scenarios, *columns)
-    if size == "large":
+    if size != "tenfold":
         outputs = "--plot", folder / "chart.png", "--out", folder / "verdicts.csv", "--patterns", scenarios
         yield command("history --plot", size, given, *outputs[1:], table, "--baseline-until", until, *columns)
         yield command("patterns --plot", size, given, folder / "t-sne.png", table, "--scenarios", scenarios, *columns)
-    if size == "large":
         named = f"frequencies={modes}, temperatures=['air_c']"
         yield function("judge_history", size, given, "", f"spanwatch.judge_history('{table}', '{until}', {named})")
         yield function(
@@ -60,17 +59,15 @@ def triage_cases(folder, size):
     if size != "tenfold":
         yield command("triage assess --html", size, owned, folder / "page.html", model, portfolio)
         yield command("triage explain", size, owned, model, portfolio)
-    if size != "large":  # that one is timed from Python
-        arguments = analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx"
-        yield command("triage train", size, trained, *arguments)
-    load = f"model = spanwatch.TriageModel.load('{model}')"
-    if size == "small":
-        yield command("triage calibration", size, trained, model)
-        yield function("TriageModel.explain", size, owned, load, f"model.explain('{portfolio}')")
-    if size == "large":
+    arguments = analyses, "--targets", ",".join(targets), "--out", folder / "new.onnx"
+    yield command("triage train", size, trained, *arguments)
+    yield command("triage calibration", size, trained, model)
+    if size != "tenfold":
+        load = f"model = spanwatch.TriageModel.load('{model}')"
         yield function("train_triage", size, trained, "", f"spanwatch.train_triage('{analyses}', targets={targets})")
         yield function("TriageModel.load", size, trained, "", load)
         yield function("TriageModel.assess", size, owned, load, f"model.assess('{portfolio}')")
+        yield function("TriageModel.explain", size, owned, load, f"model.explain('{portfolio}')")
         yield function("plan_analyses", size, planned, load, f"spanwatch.plan_analyses(model, {runs})")
 
 
