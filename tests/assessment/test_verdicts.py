@@ -149,17 +149,16 @@ def test_one_odd_window_raises_nothing(campaign):
     assert set(states) == {"normal"}
 
 
-def test_one_mode_that_misbehaves_for_hours_raises_nothing(campaign):
-    def first_lowered(found):
-        return replace(
-            found,
-            modes=[
-                replace(m, frequency_hz=m.frequency_hz * (0.97 if m.frequency_hz < 3.2 else 1)) for m in found.modes
-            ],
-        )
+@pytest.mark.parametrize(("gain", "state"), [(1, "normal"), (0.8, "sensor_fault")])
+def test_one_mode_that_misbehaves_for_hours_raises_nothing_even_beside_a_wrong_gain(campaign, gain, state):
+    def spoilt(mode):
+        lowered_hz = mode.frequency_hz * (0.97 if mode.frequency_hz < 3.2 else 1)
+        return replace(mode, frequency_hz=lowered_hz, shape=mode.shape * [1, 1, gain, *[1] * 7])
 
-    altered(campaign, first_lowered)
-    assert set(states_of(campaign.play(16))) == {"normal"}
+    altered(campaign, lambda found: replace(found, modes=[spoilt(mode) for mode in found.modes]))
+    states = states_of(campaign.play(16))
+
+    assert set(states[3:]) == {state}
 
 
 @pytest.mark.parametrize(("shaking", "state"), [(1, "changed"), (0.1, "no_data")])

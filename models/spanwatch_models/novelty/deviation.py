@@ -70,11 +70,11 @@ class Deviation:
         distance = np.sum(self.whiten(residual) ** 2)
         return float(max(distance / poor_chi_square(self.degrees), distance_hz / poor_chi_square(len(frequencies))))
 
-    def without_oddest_mode(self) -> Self:
-        """Without the mode whose absence lowers the Mahalanobis distance most."""
+    def without_oddest_mode(self, residual: Array) -> Self:
+        """Without the mode whose absence lowers the residual's Mahalanobis distance most."""
         precision = cho_solve((self.factor, True), np.eye(len(self.used)), check_finite=False)
         count, each = len(self.modes), np.arange(len(self.modes))
-        pulls = (precision @ self.mean[self.used]).reshape(count, self.width, 1)
+        pulls = (precision @ residual[self.used]).reshape(count, self.width, 1)
         blocks = precision.reshape(count, self.width, count, self.width)[each, :, each]
         shares = np.sum(pulls * np.linalg.solve(blocks, pulls), axis=(1, 2))
         return replace(self, modes=np.delete(self.modes, np.argmax(shares)))

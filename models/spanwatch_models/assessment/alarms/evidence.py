@@ -122,7 +122,26 @@ def weigh(frame: Frame, windows: Windows) -> Evidence | None:
         shorter.append(deviation)
         if best is None or score > best[0]:
             best = score, deviation
-    return Evidence(frame, windows, best[1]) if best else None
+    if best is None:
+        return None
+    evidence = Evidence(frame, windows, best[1])
+    return _beside_wrong_gain(evidence) if best[0] > CLEAR_GAIN else evidence
+
+
+def _beside_wrong_gain(evidence: Evidence) -> Evidence:
+    """A sensor's wrong gain shows in every mode, but is no witness for one that misbehaves."""
+    deviation, is_gain = evidence.deviation, evidence.frame.signatures.kinds == "gain"
+    gains = evidence.hypotheses.best * is_gain
+    if not gains.any() or evidence.misfit < CORROBORATING_MISFIT or not _needs_witness(deviation):
+        return evidence
+    left = deviation.mean - evidence.frame.signatures(gains[None])[0]
+    others = replace(evidence, deviation=deviation.without_oddest_mode(left))
+    return others if others.misfit < CORROBORATING_MISFIT and not others.hypotheses.best[~is_gain].any() else evidence
+
+
+def _needs_witness(deviation: Deviation) -> bool:
+    has_fallen = deviation.horizon >= LONE_WINDOWS and deviation.by_mode[deviation.modes, 0].min() < -LONE_FALL
+    return not has_fallen and len(deviation.modes) >= FEWEST_TO_CORROBORATE
 
 
 def _corroborated(frame: Frame, deviation: Deviation) -> tuple[Deviation, float]:
@@ -134,9 +153,8 @@ def _corroborated(frame: Frame, deviation: Deviation) -> tuple[Deviation, float]
         return gain if frame.modelled and misfit < 1 else max(gain, CLEAR_GAIN * misfit), stands_out
 
     whole, stands_out = score(deviation)
-    has_fallen = deviation.horizon >= LONE_WINDOWS and deviation.by_mode[deviation.modes, 0].min() < -LONE_FALL
-    if stands_out and not has_fallen and len(deviation.modes) >= FEWEST_TO_CORROBORATE:
-        others = deviation.without_oddest_mode()
+    if stands_out and _needs_witness(deviation):
+        others = deviation.without_oddest_mode(deviation.mean)
         rest, still_stands_out = score(others)
         if not still_stands_out:
             return others, rest
