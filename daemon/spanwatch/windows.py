@@ -8,9 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from spanwatch_drivers.formats.recording import MAX_VALUES_AT_ONCE
 from spanwatch_drivers.formats.series import SAME_RATE
 from spanwatch_drivers.protocol import Block, Reading
 from spanwatch_models.arrays import Array
+from spanwatch_models.errors import InputError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ROUNDING = 0.05  # of a sample: times are whole microseconds, so one that is due on a boundary may fall just short
@@ -49,6 +51,15 @@ class Window:
 
     def as_block(self) -> Block:
         return Block(self.start_utc + timedelta(seconds=self.offset_s), self.rate_hz, self.samples)
+
+
+def check_window_size(rate_hz: float, seconds: float, channel_count: int) -> None:
+    """A window is held whole, with its gaps."""
+    if (values := rate_hz * seconds * channel_count) > MAX_VALUES_AT_ONCE:
+        raise InputError(
+            f"At {rate_hz:g} Hz a window holds {values:,.0f} values, and at most {MAX_VALUES_AT_ONCE:,} (4 GB) can be "
+            "analysed. Lower acquisition.window_minutes, or the rate of the samples."
+        )
 
 
 def assemble(start_utc: datetime, grid: Grid, blocks: Iterable[Block], readings: Iterable[Reading] = ()) -> Window:

@@ -180,6 +180,20 @@ def test_a_full_database_keeps_the_samples_waiting_and_a_bug_blocks_nothing(tmp_
     assert event_kinds(tmp_path) == ["analysis_failed"]
 
 
+def test_a_window_too_large_to_hold_is_refused_with_the_cause_and_blocks_nothing(tmp_path):
+    with analysing(tmp_path) as (analyst, samples):
+        for minute in (0, 4):
+            samples.add(Block(START + minute * MINUTE, 2e6, vibration(10, seed=minute)))
+        store(samples, 5)
+        analyst.catch_up()
+
+        assert (samples.waiting(), len(samples.analysed(START))) == ([], 2)
+    assert states(tmp_path) == ["no_data", "learning"]
+    ((message,),) = query(tmp_path, "select json_extract(payload, '$.message') from outbox where topic = 'event'")
+    assert "At 2e+06 Hz a window holds" in message
+    assert "Lower acquisition.window_minutes" in message
+
+
 def test_an_analysis_that_is_stuck_raises_an_alert(tmp_path, monkeypatch):
     def refuse(store, piece):
         raise PermissionError("not readable")

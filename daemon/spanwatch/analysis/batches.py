@@ -13,7 +13,7 @@ from spanwatch.coverage import Coverage
 from spanwatch.measurement import Measurement, measure
 from spanwatch.parallel import Workers
 from spanwatch.settings.site import Site
-from spanwatch.windows import ROUNDING, Grid, Window, assemble
+from spanwatch.windows import ROUNDING, Grid, Window, assemble, check_window_size
 from spanwatch_drivers.formats.catalogue import Extent, Shelf
 from spanwatch_drivers.formats.merging import ON_GRID, Stretch, blocks_and_sources
 from spanwatch_drivers.formats.overlaps import Overlap, overlap_of
@@ -56,14 +56,12 @@ def plan_windows(site: Site, extents: Iterable[Extent]) -> Plan:
 
 
 def _check_size(site: Site, extents: list[Extent]) -> None:
-    """A window is held whole, with its gaps."""
     reach_s = max(extent.end_s for extent in extents) - min(extent.start_s for extent in extents)
     seconds, fastest = min(reach_s, site.acquisition.window.total_seconds()), max(extents, key=attrgetter("rate_hz"))
-    if (values := seconds * fastest.rate_hz * len(site.channels)) > MAX_VALUES_AT_ONCE:
-        raise InputError(
-            f"{fastest.path}: at {fastest.rate_hz:g} Hz a window holds {values:,.0f} values, and the limit is "
-            f"{MAX_VALUES_AT_ONCE:,}. Lower acquisition.window_minutes, or export the recordings at a lower rate."
-        )
+    try:
+        check_window_size(fastest.rate_hz, seconds, len(site.channels))
+    except InputError as error:
+        raise InputError(f"{fastest.path}: {error}") from error
 
 
 def measure_windows(

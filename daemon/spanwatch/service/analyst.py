@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from spanwatch.footprint import give_back_memory
@@ -20,9 +21,10 @@ from spanwatch.service.sources import source_of
 from spanwatch.store.database import StorageError
 from spanwatch.store.temperatures import STALE_AFTER
 from spanwatch.strict_json import iso_utc
-from spanwatch.windows import assemble
+from spanwatch.windows import assemble, check_window_size
 from spanwatch_drivers.protocol import Block
 from spanwatch_drivers.wall_clock import is_in_the_future
+from spanwatch_models.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -135,8 +137,9 @@ class Analyst:
         except (StorageError, OSError):
             raise
         except Exception as error:  # it would fail again, and hold up every window behind it
-            log.exception("The pipeline failed")
-            message = f"The window at {iso_utc(start_utc)} could not be analysed ({error!r}); its samples are archived."
+            cause = str(error) if isinstance(error, InputError) else repr(error)
+            log.error("The pipeline failed", exc_info=not isinstance(error, InputError))
+            message = f"The window at {iso_utc(start_utc)} could not be analysed, and its samples are archived: {cause}"
             self._events.tell("analysis_failed", message)
             self._process(start_utc, [])
         self._samples.retire(piece for piece in fresh if piece.path.exists())
@@ -144,14 +147,22 @@ class Analyst:
 
     def _process(self, start_utc: datetime, pieces: list[Piece]) -> None:
         """Late pieces go in together with those seen before, so that the pipeline can judge the whole anew."""
-        blocks = filter(None, map(self._read, pieces))  # no list, which would stay in memory beside the window
         readings = self._temperatures.between(start_utc - STALE_AFTER, start_utc + self._grid.length)
-        outcome = self._pipeline.process(assemble(start_utc, self._grid, blocks, readings))
+        outcome = self._pipeline.process(assemble(start_utc, self._grid, self._blocks(pieces), readings))
         self._last_start = self._pipeline.last_window_start()
         if verdict := outcome.verdict:
             log.info("%s %s: %s", iso_utc(start_utc), verdict.state, verdict.summary["reason"])
         elif not pieces:  # the pipeline distrusts the wall clock; ask no more for this window
             self._last_start = max(start_utc, self._last_start or start_utc)
+
+    def _blocks(self, pieces: list[Piece]) -> Iterator[Block]:
+        """No list, which would stay in memory beside the window. Only the samples tell another logger's rate."""
+        if not pieces:
+            return
+        reach = max(piece.end_utc for piece in pieces) - min(piece.start_utc for piece in pieces)
+        for block in filter(None, map(self._read, pieces)):
+            check_window_size(block.rate_hz, reach.total_seconds(), len(self._samples.channels))
+            yield block
 
     def _read(self, piece: Piece) -> Block | None:
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from spanwatch.settings.hardware import require_nidaqmx
 from spanwatch.settings.probes import lines_of
 from spanwatch.settings.site import Site
-from spanwatch_drivers.formats.recording import MAX_VALUES_AT_ONCE
+from spanwatch.windows import check_window_size
 from spanwatch_drivers.probes.lines import Line
 from spanwatch_drivers.protocol import Driver
 from spanwatch_models.errors import InputError
@@ -23,12 +23,7 @@ class Source:
 
     def check(self, site: Site) -> None:
         """Refuse settings that cannot work, and a missing extra."""
-        values = self.rate_hz(site) * len(site.channels) * site.acquisition.window.total_seconds()
-        if values > MAX_VALUES_AT_ONCE:
-            raise InputError(
-                f"A window would hold {values:,.0f} values, and at most {MAX_VALUES_AT_ONCE:,} (4 GB) can be analysed. "
-                "Lower acquisition.window_minutes or rate_hz."
-            )
+        check_window_size(self.rate_hz(site), site.acquisition.window.total_seconds(), len(site.channels))
         lines_of(site.probes)
         if self.is_ni:
             require_nidaqmx()
