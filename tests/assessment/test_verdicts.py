@@ -9,6 +9,7 @@ from scipy.stats import iqr
 
 from assessment.scripts import loss, states_of
 from campaign import ALARMS, PER_DAY, Campaign, perturbed
+from spanwatch_models.assessment.alarms import evidence
 from spanwatch_models.assessment.memory import Memory
 from spanwatch_models.modal.results import ChannelFault
 
@@ -159,6 +160,23 @@ def test_one_mode_that_misbehaves_for_hours_raises_nothing_even_beside_a_wrong_g
     states = states_of(campaign.play(16))
 
     assert set(states[3:]) == {state}
+
+
+@pytest.mark.parametrize(("gain", "script", "state"), [(0.7, [], "sensor_fault"), (1, [loss([10], 0.15)], "damage")])
+def test_modes_unseen_since_a_step_do_not_contradict_the_others(campaign, monkeypatch, gain, script, state):
+    def after_step(found):
+        heard = [mode for mode in found.modes if not 4.5 < mode.frequency_hz < 5.2]
+        return replace(found, modes=[replace(mode, shape=mode.shape * [1, 1, gain, *[1] * 7]) for mode in heard])
+
+    list(campaign.play(16))
+    altered(campaign, after_step)
+    *_, before = campaign.play(18, *script)
+    monkeypatch.setattr(evidence, "HORIZONS", (34,))  # a pool that reaches past the step wins only now and then
+    later = list(campaign.play(4, *script))
+
+    assert set(states_of([before, *later])) == {state}
+    assert len({finding.subjects for one in (before, *later) for finding in one.findings}) == 1
+    assert not any("fit is poor" in fact for one in later for finding in one.findings for fact in finding.evidence)
 
 
 @pytest.mark.parametrize(("shaking", "state"), [(1, "changed"), (0.1, "no_data")])

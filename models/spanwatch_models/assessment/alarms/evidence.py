@@ -125,7 +125,22 @@ def weigh(frame: Frame, windows: Windows) -> Evidence | None:
     if best is None:
         return None
     evidence = Evidence(frame, windows, best[1])
-    return _beside_wrong_gain(evidence) if best[0] > CLEAR_GAIN else evidence
+    return _beside_wrong_gain(_without_stale_modes(evidence)) if best[0] > CLEAR_GAIN else evidence
+
+
+def _without_stale_modes(evidence: Evidence) -> Evidence:
+    """A pool may reach a little past a step. A mode that was mostly seen before it still shows the old state."""
+    deviation, best = evidence.deviation, evidence.hypotheses.best
+    first = len(evidence.windows.levels) - deviation.horizon
+    seen = np.isfinite(evidence.windows.levelled[first:, deviation.modes, 0])
+    is_stale = np.zeros(len(deviation.modes), dtype=bool)
+    for onset in evidence.onsets(best).values() if best.any() else ():
+        mostly_before = 2 * seen[: max(onset - first, 0)].sum(axis=0) >= seen.sum(axis=0)
+        if mostly_before.mean() < 0.5:  # or else the pool as a whole shows the old state
+            is_stale |= mostly_before
+    if is_stale.all() or not is_stale.any():
+        return evidence
+    return replace(evidence, deviation=replace(deviation, modes=deviation.modes[~is_stale]))
 
 
 def _beside_wrong_gain(evidence: Evidence) -> Evidence:
